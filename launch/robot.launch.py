@@ -1,0 +1,52 @@
+"""The ingest, retrieval and policy nodes, for a robot that publishes a camera and odometry."""
+
+import os
+
+from ament_index_python.packages import get_package_share_directory
+from launch import LaunchDescription
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, SetEnvironmentVariable, Shutdown
+from launch.substitutions import EnvironmentVariable, LaunchConfiguration
+from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
+
+TOPICS = {"image": "camera/image_raw", "camera_info": "camera/camera_info", "odom": "odom", "cmd_vel": "cmd_vel"}
+
+
+def nodes(context: object) -> list[Node]:
+    def argument(name: str) -> str:
+        return LaunchConfiguration(name).perform(context)
+
+    parameters = [os.path.expanduser(argument("params"))] if argument("params") else []
+    parameters.append({"use_sim_time": ParameterValue(LaunchConfiguration("use_sim_time"), value_type=bool)})
+    if argument("store"):
+        parameters.append({"store": ParameterValue(LaunchConfiguration("store"), value_type=str)})
+    remappings = [(topic, argument(name)) for name, topic in TOPICS.items()]
+    remappings.append((f"{TOPICS['image']}/compressed", f"{argument('image')}/compressed"))
+    return [
+        Node(
+            package="rana_ros",
+            executable=name,
+            namespace=argument("namespace"),
+            parameters=parameters,
+            remappings=remappings,
+            output="screen",
+            on_exit=Shutdown(reason=f"the {name} node ended"),
+        )
+        for name in ("ingest", "retrieval", "policy")
+    ]
+
+
+def generate_launch_description() -> LaunchDescription:
+    profile = os.path.join(get_package_share_directory("rana_ros"), "config", "fastdds.xml")
+    variable = "FASTRTPS_DEFAULT_PROFILES_FILE"
+    return LaunchDescription(
+        [
+            DeclareLaunchArgument("store", default_value="", description="The store's folder, unless `params` names it"),
+            DeclareLaunchArgument("params", default_value="", description="A parameter file such as config/robot.yaml"),
+            DeclareLaunchArgument("namespace", default_value=""),
+            DeclareLaunchArgument("use_sim_time", default_value="false"),
+            *(DeclareLaunchArgument(name, default_value=topic, description="A topic") for name, topic in TOPICS.items()),
+            SetEnvironmentVariable(variable, EnvironmentVariable(variable, default_value=profile)),
+            OpaqueFunction(function=nodes),
+        ]
+    )

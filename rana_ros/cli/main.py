@@ -1,0 +1,39 @@
+"""The `rana` command. Each verb imports what it needs when it runs, so that `--help` is quick."""
+
+import sys
+from importlib.metadata import entry_points
+
+import typer
+
+from rana_ros.cli import export, go, ingest, query, record, report, stop, store
+from rana_ros.core.errors import RanaError
+
+_EXTRAS = {"onnxruntime": "cpu", "embreex": "sim", "trimesh": "sim"} | dict.fromkeys(
+    ("torch", "transformers", "onnx", "onnxscript"), "export"
+)
+
+
+def make_app() -> typer.Typer:
+    app = typer.Typer(
+        help="Drive a robot to a photo, using pictures that it stored earlier.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for module in (ingest, query, go, stop, record, store, report, export):
+        app.add_typer(module.app)
+    for verb in entry_points(group="rana.verbs"):
+        app.add_typer(verb.load())
+    return app
+
+
+def main() -> None:
+    try:
+        make_app()()
+    except (RanaError, OSError) as error:
+        sys.exit(f"rana: {error}")
+    except ModuleNotFoundError as error:
+        if error.name not in _EXTRAS:
+            raise
+        sys.exit(f"rana: this needs {error.name}: in the checkout, run `pip install '.[{_EXTRAS[error.name]}]'`")

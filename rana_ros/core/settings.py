@@ -1,0 +1,144 @@
+"""The one settings model behind the CLI, the ROS parameters and the reference page."""
+
+import difflib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import yaml
+from platformdirs import user_cache_path
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic.fields import FieldInfo
+
+from rana_ros.core.errors import RanaError
+
+PACKAGE = Path(__file__).parents[1]
+Folder = Annotated[Path, AfterValidator(Path.expanduser)]
+_Model = TypeVar("_Model", bound=BaseModel)
+ContextKind = Literal["linked", "static", "dynamic"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class ModelSettings(Section):
+    encoder: Folder = Field(
+        default_factory=lambda: user_cache_path("rana_ros") / "dinov2-small",
+        description="The bundle that `rana export` writes. Default: `rana_ros/dinov2-small` in the user's cache",
+    )
+    head: Folder = Field(
+        default_factory=lambda: PACKAGE / "models" / "binocular",
+        description="The binocular head's bundle. Default: the shipped one",
+    )
+    provider: Literal["cpu", "cuda"] = Field("cpu", description="ONNX Runtime's provider. The CPU runs DINOv2 in int8")
+    threads: int = Field(1, ge=1, description="Threads for each network")
+
+
+class CameraSettings(Section):
+    height_m: float = Field(1.0, gt=0, le=3, description="Height of the lens above the floor")
+    pitch_deg: float = Field(0.0, ge=-45, le=45, description="Positive when the camera looks down")
+    hfov_deg: float | None = Field(None, ge=10, le=150, description="Field of view, for a camera with no calibration")
+    compressed: bool = Field(False, description="Read `camera/image_raw/compressed`")
+
+    def with_hfov(self, hfov_deg: float | None) -> "CameraSettings":
+        """Another lens on the same mounting."""
+        values = {**self.model_dump(), "hfov_deg": hfov_deg}
+        return make_settings({f"camera.{name}": value for name, value in values.items()}).camera
+
+
+class RobotSettings(Section):
+    name: str = Field("robot", min_length=1, description="Recorded with each view")
+    radius_m: float = Field(0.18, gt=0, le=1, description="Radius of the body")
+    speed_mps: float = Field(0.2, gt=0, le=2, description="Highest forward speed")
+    turn_rps: float = Field(0.8, gt=0, le=4, description="Highest turning speed, in radians a second")
+    stamped_cmd_vel: bool = Field(False, description="Publish `TwistStamped` on `cmd_vel`, not `Twist`")
+    sensor_timeout_s: float = Field(0.4, gt=0, description="Stop when the camera or odometry is silent this long")
+
+
+class IngestSettings(Section):
+    record: bool = Field(False, description="Record from the start, without `rana record on`")
+    keyframe_m: float = Field(0.25, gt=0, description="Keep a frame after moving this far")
+    keyframe_deg: float = Field(15.0, gt=0, description="Keep a frame after turning this far")
+
+
+class ContextSettings(Section):
+    kind: ContextKind = Field("linked", description="Which stored views accompany the policy")
+    size: int = Field(8, ge=2, le=64, description="N, the views in a context")
+    shortlist: int = Field(100, ge=1, description="`static`: nearest views that MMR chooses from")
+    beta: float = Field(0.5, ge=0, le=1, description="`static`: MMR's weight on relevance")
+    graph: Literal["sparse_weighted", "sparse_binary", "dense_weighted"] = Field(
+        "sparse_weighted", description="`dynamic`: the paper's SWG, SBG or DWG"
+    )
+    threshold: float | None = Field(
+        None, ge=-1, le=1, description="`dynamic`: least similarity of an edge. Default: 0.75, or 0.4 if dense"
+    )
+
+
+class MissionSettings(Section):
+    max_steps: int = Field(1500, ge=1, description="Moves and turns before a mission is timed out")
+
+
+class Settings(Section):
+    store: Folder | None = Field(None, description="The store's folder, for the nodes")
+    models: ModelSettings = Field(default_factory=ModelSettings)
+    camera: CameraSettings = Field(default_factory=CameraSettings)
+    robot: RobotSettings = Field(default_factory=RobotSettings)
+    ingest: IngestSettings = Field(default_factory=IngestSettings)
+    context: ContextSettings = Field(default_factory=ContextSettings)
+    mission: MissionSettings = Field(default_factory=MissionSettings)
+
+
+def fields(model: type[BaseModel] = Settings, prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
+    """Every setting under its dotted name."""
+    for name, field in model.model_fields.items():
+        if field.description is None and field.annotation is not None:
+            yield from fields(field.annotation, f"{prefix}{name}.")
+        else:
+            yield prefix + name, field
+
+
+def make_settings(values: Mapping[str, Any]) -> Settings:
+    return make_model(Settings, values)
+
+
+def make_model(model: type[_Model], values: Mapping[str, Any]) -> _Model:
+    """Validate values given under their dotted names."""
+    known = [name for name, _ in fields(model)]
+    nested: dict[str, Any] = {}
+    for name, value in values.items():
+        if name not in known:
+            guess = difflib.get_close_matches(name, known, 1)
+            raise RanaError(f"unknown setting {name!r}" + "".join(f": did you mean {close}?" for close in guess))
+        section, _, key = name.rpartition(".")
+        (nested.setdefault(section, {}) if section else nested)[key] = value
+    try:
+        return model.model_validate(nested)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise RanaError(f"setting {'.'.join(map(str, first['loc']))} is {first['input']!r}: {first['msg']}") from None
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        content = yaml.safe_load(path.read_bytes()) or {}
+    except (OSError, yaml.YAMLError) as error:
+        raise RanaError(f"cannot read {path}: {' '.join(str(error).split())}") from None
+    if not isinstance(content, dict):
+        raise RanaError(f"{path} must hold `name: value` lines")
+    return content
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    """The dotted values of a settings file, which may be a ROS parameter file for all nodes (`/**`)."""
+
+    def flatten(tree: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+        for name, value in tree.items():
+            if name in ("/**", "ros__parameters") and isinstance(value, dict):
+                yield from flatten(value, prefix)
+            elif isinstance(value, dict):
+                yield from flatten(value, f"{prefix}{name}.")
+            elif name != "use_sim_time":
+                yield f"{prefix}{name}", value
+
+    return dict(flatten(read_yaml(path), ""))

@@ -1,0 +1,52 @@
+"""Turning many sightings, some of them wrong, into a few places that they agree on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from rana_ros.core.geometry import Array, Pose2, between, compose, length, mean_pose, wrap
+from rana_ros.core.values import Place
+from rana_ros.retrieval.interface import UNPLACED, Retrieval, Sighting
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """`pose` is in the layout as it was at this step; `place` lasts. `members` index the sightings."""
+
+    place: Place
+    component: int
+    pose: Array
+    support: float
+    members: Array
+
+
+def evidence(sightings: Sequence[Sighting]) -> Array:
+    """A sure sighting outweighs several doubtful ones, up to a point."""
+    return -np.log(1.02 - np.array([sighting.confidence for sighting in sightings])) + np.log(1.02)
+
+
+def clusters(retrieval: Retrieval, sightings: Sequence[Sighting], weights: Array, most: int) -> list[Cluster]:
+    """The best supported first."""
+    if not sightings:
+        return []
+    components, anchors = retrieval.resolve([sighting.place.view for sighting in sightings])
+    poses = compose(anchors, np.array([sighting.place.offset for sighting in sightings]))
+    sigma_m, sigma_rad = np.array([(sighting.sigma_m, sighting.sigma_rad) for sighting in sightings]).T
+    agree = (
+        (components[:, None] == components)
+        & (length(poses[:, None, :2] - poses[:, :2]) < 0.35 + np.minimum(1.5 * (sigma_m[:, None] + sigma_m), 0.6))
+        & (np.abs(wrap(poses[:, None, 2] - poses[:, 2])) < 0.35)
+    )
+    left = np.where(components == UNPLACED, 0, weights)
+    found: list[Cluster] = []
+    while len(found) < most and left.max() > 0:
+        members = np.flatnonzero(agree[((agree @ left) * (left > 0) + 0.1 * left).argmax()] & (left > 0))
+        precision = left[members] / (sigma_m[members] + 0.03) ** 2
+        pose = mean_pose(poses[members], precision)
+        pose[2] = mean_pose(poses[members], left[members] / (sigma_rad[members] + 0.01) ** 2)[2]
+        best = members[precision.argmax()]
+        place = Place(sightings[best].place.view, Pose2.of(between(anchors[best], pose)))
+        found.append(Cluster(place, int(components[best]), pose, float(left[members].sum()), members))
+        left[members] = 0
+    return sorted(found, key=lambda cluster: -cluster.support)

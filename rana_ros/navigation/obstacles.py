@@ -1,0 +1,62 @@
+"""What the robot has lately seen of the ground round it, and what it has bumped into. All is kept in odometry's frame."""
+
+from collections import deque
+
+import numpy as np
+
+from rana_ros.core.geometry import Array, Pose2, between, invert, length, transform
+from rana_ros.core.shapes import BEAMS
+from rana_ros.core.values import STEP_M
+from rana_ros.perception.features import Features
+from rana_ros.retrieval.interface import Surroundings
+
+_SCANS = 60
+_BLOCKAGE_LIFE = 200
+"""Steps. Odometry drifts and people move on."""
+
+
+class Obstacles:
+    def __init__(self, radius_m: float) -> None:
+        self._radius_m = radius_m
+        self._scans: deque[tuple[Pose2, Array]] = deque(maxlen=_SCANS)
+        self._blockages: list[tuple[int, Array]] = []
+        self._step = 0
+
+    def see(self, features: Features, odom: Pose2) -> None:
+        self._step += 1
+        self._camera = features.camera
+        self._scans.append((odom, features.scan))
+        self._blockages = [entry for entry in self._blockages if self._step - entry[0] < _BLOCKAGE_LIFE]
+
+    def bumped(self) -> None:
+        """Something is against the front of the body."""
+        angles = np.radians([-25, 0, 25])
+        self._block((self._radius_m + 0.05) * np.column_stack([np.cos(angles), np.sin(angles)]))
+
+    def refuse_step(self) -> bool:
+        """Whether the camera sees something in the way of a step forward. If so it becomes a blockage."""
+        scan, bearings = self._scans[-1][1], self._camera.bearings(BEAMS)
+        ends = np.exp(scan[:, :1]) * np.column_stack([np.cos(bearings), np.sin(bearings)])
+        swept = ends - np.column_stack([np.clip(ends[:, 0], 0, STEP_M), np.zeros(BEAMS)])
+        in_the_way = (length(swept) < self._radius_m) & (ends[:, 0] > 0.8 * self._radius_m)
+        if in_the_way.sum() < 2:
+            return False
+        self._block(ends[in_the_way])
+        return True
+
+    def _block(self, points: Array) -> None:
+        self._blockages += [(self._step, point) for point in transform(self._scans[-1][0], points)]
+
+    def surroundings(self) -> Surroundings:
+        poses, scans = map(np.array, zip(*self._scans, strict=True))
+        blockages = transform(invert(poses[-1]), np.reshape([point for _, point in self._blockages], (-1, 2)))
+        return Surroundings(self._camera, self._radius_m, between(poses[-1], poses), scans, blockages)
+
+    def openest(self) -> Array:
+        """A point in the robot's frame, at most 1.5 m along the longest beam seen from about here."""
+        around = self.surroundings()
+        ranges = np.exp(around.scans[..., 0] - around.scans[..., 1]) * (length(around.poses) < STEP_M)[:, None]
+        wide = np.lib.stride_tricks.sliding_window_view(ranges, 5, axis=1).min(2)
+        scan, beam = np.unravel_index(wide.argmax(), wide.shape)
+        heading = around.poses[scan, 2] + self._camera.bearings(BEAMS)[beam + 2]
+        return np.asarray(np.clip(wide.max() - 0.5, 0, 1.5) * np.array([np.cos(heading), np.sin(heading)]))

@@ -1,0 +1,111 @@
+"""Writing networks as model bundles."""
+
+import logging
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import onnx
+import torch
+from onnxruntime.quantization import QuantType, quantize_dynamic
+from torch import Tensor, nn
+
+from rana_ros.core.bundle import MANIFEST, Graph, Manifest, sha256
+from rana_ros.core.errors import RanaError
+from rana_ros.core.shapes import IMAGE_PX, LENS, PAIR_CLUES, PATCH, PATCH_CLUES, PATCHES, TOKEN
+from rana_ros.networks.binocular import Judge, Lift, Match
+
+
+def to_onnx(module: nn.Module, inputs: dict[str, Tensor], outputs: list[str], batched: bool = False) -> onnx.ModelProto:
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        program = torch.onnx.export(
+            module.eval(),
+            tuple(inputs.values()),
+            input_names=list(inputs),
+            output_names=outputs,
+            dynamic_shapes=tuple({0: "pairs"} for _ in inputs) if batched else None,
+            opset_version=20,
+            dynamo=True,
+            verbose=False,
+        )
+    assert program is not None
+    model: onnx.ModelProto = program.model_proto
+    # The exporter's notes hold stack traces, with the paths of the machine that it ran on.
+    del model.graph.value_info[:]
+    for part in (model, model.graph, *model.graph.node, *model.graph.initializer, *model.graph.input, *model.graph.output):
+        del part.metadata_props[:]
+    return model
+
+
+def write_bundle(folder: Path, graphs: dict[str, onnx.ModelProto], **description: Any) -> None:
+    """The manifest goes last, so that an interrupted export is never taken for a whole one."""
+    folder.mkdir(parents=True, exist_ok=True)
+    entries = {}
+    for name, model in graphs.items():
+        data = model.SerializeToString()
+        (folder / name).write_bytes(data)
+        entries[name] = Graph(sha256=sha256(data), inputs=_types(model.graph.input), outputs=_types(model.graph.output))
+    (folder / MANIFEST).write_text(Manifest(graphs=entries, **description).model_dump_json(indent=1) + "\n")
+
+
+def _types(values: Iterable[onnx.ValueInfoProto]) -> dict[str, str]:
+    return {value.name: onnx.helper.printable_type(value.type) for value in values}
+
+
+def export_encoder(source: str, folder: Path) -> None:
+    """Export DINOv2-small, named as on Hugging Face or by its folder, in float32 and int8."""
+    from rana_ros.networks.dinov2 import Encoder
+
+    try:
+        encoder = Encoder(source)
+    except (OSError, ValueError) as error:
+        raise RanaError(f"cannot load DINOv2-small from {source}: {str(error).splitlines()[0]}") from None
+    image = torch.zeros(1, IMAGE_PX, IMAGE_PX, 3, dtype=torch.uint8)
+    exact = to_onnx(encoder, {"image": image}, ["descriptor", "tokens"])
+    folder.mkdir(parents=True, exist_ok=True)
+    scratch = folder / "quantised.tmp"
+    logging.disable(logging.WARNING)
+    # Seven-bit weights cannot saturate on processors without VNNI, so all of them give the same answers.
+    quantize_dynamic(
+        onnx.ModelProto.FromString(exact.SerializeToString()),
+        scratch,
+        op_types_to_quantize=["MatMul"],
+        per_channel=True,
+        reduce_range=True,
+        weight_type=QuantType.QInt8,
+    )
+    logging.disable(logging.NOTSET)
+    quantised = onnx.load(scratch, format="protobuf")
+    scratch.unlink()
+    write_bundle(
+        folder,
+        {"float32.onnx": exact, "int8.onnx": quantised},
+        name="DINOv2-small",
+        licence="Apache-2.0",
+        preprocessing=f"RGB bytes, resized to {IMAGE_PX} by {IMAGE_PX} without cropping",
+        training={"source": source, "frozen": True},
+    )
+
+
+def export_head(lift: Lift, judge: Judge, folder: Path, training: dict[str, Any]) -> None:
+    def blank(*shape: int) -> Tensor:
+        return torch.zeros(shape)
+
+    views = {"source": blank(2, PATCHES, PATCH), "target": blank(2, PATCHES, PATCH)}
+    clues = {"patch_clues": blank(3, 2, PATCHES, PATCH_CLUES), "pair_clues": blank(3, PAIR_CLUES)}
+    image = {"tokens": blank(1, PATCHES, TOKEN), "lens": blank(1, PATCHES, LENS)}
+    write_bundle(
+        folder,
+        {
+            "lift.onnx": to_onnx(lift, image, ["patches", "scan"]),
+            "match.onnx": to_onnx(Match(), views, ["partner", "best", "window"], batched=True),
+            "judge.onnx": to_onnx(judge, clues, ["verdict"], batched=True),
+        },
+        name="binocular head",
+        licence="Apache-2.0",
+        preprocessing="Tokens from the DINOv2-small bundle; the lens from rana_ros.perception.lens",
+        training=training,
+    )

@@ -1,0 +1,64 @@
+"""`Retrieval`, served by the retrieval node. Call it from a thread other than the one that spins."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from rana_interfaces import srv
+
+from rana_ros.core.geometry import Array
+from rana_ros.core.settings import ContextSettings
+from rana_ros.core.values import Place, Waypoint
+from rana_ros.nodes.base import call
+from rana_ros.nodes.convert import camera_message, floats, octets, place_message, to_place
+from rana_ros.perception.features import Features
+from rana_ros.retrieval.interface import Route, Sighting, Surroundings
+
+
+class RemoteRetrieval:
+    def __init__(self, node: Any, model: str) -> None:
+        self._model = model
+        kinds = srv.Locate, srv.Resolve, srv.Route, srv.Context, srv.Status
+        self._clients = {kind: node.create_client(kind, f"retrieval/{kind.__name__.lower()}") for kind in kinds}
+
+    def _call(self, kind: Any, **request: Any) -> Any:
+        return call(self._clients[kind], kind.Request(**request), timeout_s=10)
+
+    def starting(self) -> bool:
+        """Whether the store has views and the node has laid none of them out yet."""
+        status = self._call(srv.Status)
+        return bool(status.views and not status.laid_out)
+
+    def locate(self, features: Features, count: int, near: Place | None) -> list[Sighting]:
+        answer = self._call(
+            srv.Locate,
+            model=self._model,
+            camera=camera_message(features.camera),
+            features=octets(features.to_bytes()),
+            count=count,
+            near=place_message(near or Place("")),
+        )
+        return [Sighting(to_place(one.place), one.sigma_m, one.sigma_rad, one.confidence) for one in answer.sightings]
+
+    def resolve(self, views: Sequence[str]) -> tuple[Array, Array]:
+        answer = self._call(srv.Resolve, views=list(views))
+        return np.array(answer.components, int), np.reshape(answer.poses, (-1, 3))
+
+    def route(self, start: Place, goal: Place, surroundings: Surroundings, size: int) -> Route | None:
+        answer = self._call(
+            srv.Route,
+            start=place_message(start),
+            goal=place_message(goal),
+            size=size,
+            camera=camera_message(surroundings.camera),
+            radius_m=surroundings.radius_m,
+            scan_poses=floats(surroundings.poses),
+            scans=floats(surroundings.scans),
+            blockages=floats(surroundings.blockages),
+        )
+        waypoints = [Waypoint(one.view, one.bearing_rad, one.distance_m) for one in answer.waypoints]
+        return Route(np.reshape(answer.points, (-1, 2)), waypoints) if answer.points else None
+
+    def context(self, settings: ContextSettings, observation: Array, goal: Array, previous: Sequence[str]) -> list[str]:
+        request = {"observation": floats(observation), "goal": floats(goal), "previous": list(previous)}
+        return list(self._call(srv.Context, settings=settings.model_dump_json(), **request).views)

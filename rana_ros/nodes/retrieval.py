@@ -1,0 +1,124 @@
+"""The `retrieval` node: keeps the index and layout up with the store, and serves them."""
+
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from rana_interfaces import msg, srv
+
+from rana_ros.camera.calibration import Lens
+from rana_ros.camera.images import decode_photo
+from rana_ros.core.errors import RanaError
+from rana_ros.core.settings import ContextSettings
+from rana_ros.core.shapes import BEAMS, DESCRIPTOR
+from rana_ros.nodes.base import StoreNode
+from rana_ros.nodes.convert import floats, place_message, to_camera, to_place
+from rana_ros.perception.features import Features
+from rana_ros.perception.vision import Vision
+from rana_ros.retrieval.interface import Surroundings
+from rana_ros.retrieval.library import Library
+from rana_ros.retrieval.retriever import Retriever
+from rana_ros.retrieval.search import search
+
+POLL_S = 0.5
+MOST_VIEWS = 200
+"""Views that one request may ask for."""
+
+
+class _Closing(Exception):
+    pass
+
+
+class Node(StoreNode):
+    def __init__(self) -> None:
+        super().__init__("retrieval")
+        vision = Vision(self.settings.models)
+        self._library = Library(self.open_store(), vision)
+        self._retriever = Retriever(self._library)
+        self._closing = threading.Event()
+        self._serve(srv.Search, "search", self._search)
+        self._serve(srv.Locate, "locate", self._locate)
+        self._serve(srv.Resolve, "resolve", self._resolve)
+        self._serve(srv.Route, "route", self._route)
+        self._serve(srv.Context, "context", self._context)
+        self._serve(srv.Status, "status", self._status)
+        self._indexer = threading.Thread(target=self._keep_up)
+        self._indexer.start()
+
+    def close(self) -> None:
+        self._closing.set()
+        self._indexer.join()
+
+    def _keep_up(self) -> None:
+        """While views keep coming, rebuilding the layout gets at most a tenth of the time."""
+
+        def check(done: int, total: int) -> None:
+            if self._closing.is_set():
+                raise _Closing
+
+        stale, due_s = False, 0.0
+        while not self._closing.is_set():
+            try:
+                self._library.index_new(check)
+                growing = self._library.link_new(check)
+                stale |= growing
+                if stale and (not growing or time.monotonic() > due_s):
+                    started_s = time.monotonic()
+                    self._retriever.rebuild_layout()
+                    stale, due_s = False, started_s + 10 * (time.monotonic() - started_s)
+            except _Closing:
+                return
+            except RanaError as error:
+                self.get_logger().error(str(error), throttle_duration_sec=30)
+            self._closing.wait(POLL_S)
+
+    def _serve(self, kind: Any, name: str, answer: Callable[[Any], dict[str, Any]]) -> None:
+        def respond(request: Any, response: Any) -> Any:
+            try:
+                return kind.Response(**answer(request))
+            except (RanaError, ValueError) as error:
+                return kind.Response(error=" ".join(str(error).split()))
+
+        self.create_service(kind, f"retrieval/{name}", respond)
+
+    def _search(self, request: Any) -> dict[str, Any]:
+        photo = decode_photo(bytes(request.photo.data), "the photo")
+        lens = Lens(self.settings.camera.with_hfov(request.hfov_deg or None))
+        found = search(self._library, photo, lens, _bounded(request.count))
+        return {"matches": [msg.Match(view=m.view.id, source=m.view.source or "", score=m.score) for m in found]}
+
+    def _locate(self, request: Any) -> dict[str, Any]:
+        if request.model != self._library.vision.checksum:
+            raise RanaError("the policy and retrieval nodes run different models: give both the same `models` settings")
+        features = Features.from_bytes(to_camera(request.camera), bytes(request.features))
+        found = self._retriever.locate(features, _bounded(request.count), to_place(request.near) if request.near.view else None)
+        return {"sightings": [msg.Sighting(**{**vars(one), "place": place_message(one.place)}) for one in found]}
+
+    def _resolve(self, request: Any) -> dict[str, Any]:
+        components, poses = self._retriever.resolve(request.views)
+        return {"components": components.tolist(), "poses": floats(poses)}
+
+    def _route(self, request: Any) -> dict[str, Any]:
+        poses, blockages = np.reshape(request.scan_poses, (-1, 3)), np.reshape(request.blockages, (-1, 2))
+        scans = np.reshape(request.scans, (len(poses), BEAMS, 2))
+        around = Surroundings(to_camera(request.camera), request.radius_m, poses, scans, blockages)
+        route = self._retriever.route(to_place(request.start), to_place(request.goal), around, _bounded(request.size))
+        if route is None:
+            return {}
+        return {"points": floats(route.points), "waypoints": [msg.Waypoint(**vars(one)) for one in route.waypoints]}
+
+    def _context(self, request: Any) -> dict[str, Any]:
+        observation, goal = (np.reshape(values, DESCRIPTOR) for values in (request.observation, request.goal))
+        settings = ContextSettings.model_validate_json(request.settings)
+        return {"views": self._retriever.context(settings, observation, goal, request.previous)}
+
+    def _status(self, request: Any) -> dict[str, Any]:
+        return {"views": self._library.store.count(), "laid_out": len(self._retriever.atlas.layout.views)}
+
+
+def _bounded(count: int) -> int:
+    if not 1 <= count <= MOST_VIEWS:
+        raise RanaError(f"{count} views were asked for: the count must be from 1 to {MOST_VIEWS}")
+    return count

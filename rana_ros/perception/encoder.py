@@ -1,0 +1,22 @@
+"""DINOv2 on one image."""
+
+import cv2
+
+from rana_ros.core.bundle import Bundle
+from rana_ros.core.geometry import Array
+from rana_ros.core.settings import ModelSettings
+from rana_ros.core.shapes import IMAGE_PX
+from rana_ros.perception.runtime import Network
+
+
+class Encoder:
+    def __init__(self, settings: ModelSettings) -> None:
+        bundle = Bundle(settings.encoder, remedy="make it with `rana export`")
+        self._network = Network(bundle, "int8.onnx" if settings.provider == "cpu" else "float32.onnx", settings)
+        self.checksum = self._network.checksum
+
+    def __call__(self, image: Array) -> tuple[Array, Array]:
+        """RGB bytes to the unit descriptor (DESCRIPTOR,) and the tokens (PATCHES, TOKEN)."""
+        square = cv2.resize(image, (IMAGE_PX, IMAGE_PX), interpolation=cv2.INTER_AREA)
+        descriptor, tokens = self._network(image=square[None])
+        return descriptor[0], tokens[0]

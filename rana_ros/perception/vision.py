@@ -1,0 +1,55 @@
+"""Encoding images, and comparing them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from rana_ros.core.bundle import Bundle, sha256
+from rana_ros.core.camera import Camera
+from rana_ros.core.geometry import Array, Pose2
+from rana_ros.core.settings import ModelSettings
+from rana_ros.perception.encoder import Encoder
+from rana_ros.perception.features import Features
+from rana_ros.perception.lens import describe_lens
+from rana_ros.perception.pairs import solve_pairs
+from rana_ros.perception.runtime import Network
+
+_PAIRS_AT_ONCE = 12
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The second view's `pose` as seen from the first, its expected error, and the probability that it is right."""
+
+    pose: Pose2
+    sigma_m: float
+    sigma_rad: float
+    confidence: float
+    covisibility: float
+
+
+class Vision:
+    def __init__(self, settings: ModelSettings) -> None:
+        head = Bundle(settings.head, remedy="set models.head to a folder that `rana train binocular` wrote")
+        self._lift, self._match, self._judge = (Network(head, f"{n}.onnx", settings) for n in ("lift", "match", "judge"))
+        self._encoder = Encoder(settings)
+        parts = self._encoder.checksum, self._lift.checksum, self._judge.checksum
+        self.checksum = sha256("".join(parts).encode())[:16]
+
+    def encode(self, image: Array, camera: Camera) -> Features:
+        descriptor, tokens = self._encoder(image)
+        patches, scan = self._lift(tokens=tokens[None], lens=describe_lens(camera)[None])
+        return Features(camera, descriptor, patches[0], scan[0])
+
+    def compare(self, firsts: Sequence[Features], seconds: Sequence[Features]) -> list[Comparison]:
+        comparisons = []
+        for start in range(0, len(firsts), _PAIRS_AT_ONCE):
+            batch = slice(start, start + _PAIRS_AT_ONCE)
+            solved = solve_pairs(firsts[batch], seconds[batch], self._match)
+            (verdicts,) = self._judge(patch_clues=solved.patch_clues, pair_clues=solved.pair_clues)
+            sigmas, chances = np.exp(verdicts[:, 1:3]).tolist(), expit(verdicts[:, ::3]).tolist()
+            for pose, sigma, chance in zip(solved.alignment.poses, sigmas, chances, strict=True):
+                comparisons.append(Comparison(Pose2.of(pose), *sigma, *chance))
+        return comparisons

@@ -1,0 +1,67 @@
+"""RANa's two kinds of context, on raw DINOv2 descriptors. Views are rows of the index."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.sparse import csr_matrix, vstack
+from scipy.sparse.csgraph import dijkstra
+
+from rana_ros.core.geometry import Array
+from rana_ros.core.settings import ContextSettings
+from rana_ros.retrieval.index import Index
+
+EXACT_UP_TO = 10_000
+NEIGHBOURS = 100
+"""Edges for each view in a store too large for the full graph."""
+
+
+def static_context(index: Index, goal: Array, settings: ContextSettings) -> list[int]:
+    """Section 4.1: the goal's nearest views, made diverse by maximal marginal relevance."""
+    relevance, rows = index.search(goal, max(settings.shortlist, settings.size))
+    vectors, chosen = index.vectors(rows), [0]
+    while len(chosen) < min(settings.size, len(rows)):
+        score = settings.beta * relevance - (1 - settings.beta) * (vectors @ vectors[chosen].T).max(1)
+        score[chosen] = -np.inf
+        chosen.append(int(score.argmax()))
+    return list(rows[chosen].tolist())
+
+
+def similarity_graph(index: Index, settings: ContextSettings, exact_up_to: int = EXACT_UP_TO) -> csr_matrix:
+    """Appendix C: edges above a threshold, of weight √(1 - s), or 1 in the binary graph."""
+    threshold = settings.threshold
+    if threshold is None:
+        threshold = 0.4 if settings.graph == "dense_weighted" else 0.75
+    vectors, blocks = index.vectors(np.arange(len(index))), []
+    for block in np.array_split(vectors, 1 + len(vectors) // 1000):
+        if len(vectors) <= exact_up_to:
+            similarity = block @ vectors.T
+            columns = np.broadcast_to(np.arange(len(vectors)), similarity.shape)
+        else:
+            similarity, columns = index.search(block, NEIGHBOURS + 1)
+        kept = (similarity > threshold) & (columns < len(vectors))
+        # Duplicates would weigh zero, which SciPy reads as no edge.
+        weights = np.ones(kept.sum()) if settings.graph == "sparse_binary" else np.sqrt(np.maximum(1 - similarity[kept], 1e-12))
+        blocks.append(csr_matrix((weights, (kept.nonzero()[0], columns[kept])), (len(block), len(vectors))))
+    graph = vstack(blocks, "csr")
+    return graph.maximum(graph.T)
+
+
+def successors_towards(graph: csr_matrix, goal: int) -> Array:
+    """Each view's next on its shortest path to `goal`, so that a mission runs Dijkstra once and not at every step."""
+    return np.asarray(dijkstra(graph, indices=goal, return_predecessors=True)[1])
+
+
+def dynamic_context(
+    successors: Array, start: int, goal: int, previous: Sequence[int], size: int, rng: np.random.Generator
+) -> list[int]:
+    """Section 4.2 and appendix C: a long path is sampled, and a short one replaces only the first slots.
+
+    With no path, the two ends alone are written.
+    """
+    path = [start]
+    while start < len(successors) and successors[path[-1]] >= 0:
+        path.append(int(successors[path[-1]]))
+    inner = path[1:-1]
+    if len(inner) > size - 2:
+        inner = [inner[i] for i in np.sort(rng.choice(len(inner), size - 2, replace=False))]
+    return [start, *inner, goal, *previous[len(inner) + 2 : size]]

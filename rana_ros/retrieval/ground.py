@@ -1,0 +1,74 @@
+"""What predicted scans and past drives say of the ground: free, taken, or unknown."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rana_ros.core.geometry import Array, transform
+from rana_ros.core.lattice import Lattice
+from rana_ros.core.shapes import BEAMS
+from rana_ros.retrieval.layout import Layout
+
+CELL_M = 0.1
+REACH_M = 4.0
+_ALONG = np.arange(CELL_M / 2, REACH_M, CELL_M, dtype=np.float32)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """For each cell, the weight of the beams that ended in it, and of those that passed through."""
+
+    hits: Array
+    passes: Array
+
+    @classmethod
+    def of(cls, lattice: Lattice, poses: Array, bearings: Array, scans: Array, scales: Array) -> "Evidence":
+        """`poses` (K, 3), `bearings` (K, BEAMS), `scans` (K, BEAMS, 2), `scales` (K,). Near, sure beams count most."""
+        size = lattice.shape[0] * lattice.shape[1]
+        hits, passes = np.zeros(size), np.zeros(size)
+        for start in range(0, len(poses), 256):
+            some = slice(start, start + 256)
+            ranges = np.exp(scans[some, :, 0]) * scales[some, None]
+            doubt_m = ranges * scans[some, :, 1]
+            weights = 1 / (1 + (doubt_m / 0.12) ** 2)
+            headings = bearings[some] + poses[some, 2:]
+            directions, origins = np.stack([np.cos(headings), np.sin(headings)], -1), poses[some, None, :2]
+            ends = lattice.flat(origins + directions * ranges[..., None])
+            hits += np.bincount(ends.ravel(), (weights * (ranges < REACH_M)).ravel(), size)
+            scan, beam, step = np.nonzero((ranges - 1.5 * doubt_m - CELL_M / 2)[..., None] > _ALONG)
+            crossed = lattice.flat(origins[scan, 0] + directions[scan, beam] * _ALONG[step, None])
+            passes += np.bincount(crossed, np.maximum(weights[scan, beam], 0.3) / (1 + _ALONG[step] / 2), size)
+        return cls(hits.reshape(lattice.shape), passes.reshape(lattice.shape))
+
+    @property
+    def taken(self) -> Array:
+        """From 0 to 1. A beam grazes many cells and ends in one, so an end counts for more."""
+        return np.asarray(self.hits / (self.hits + 0.5 * self.passes + 0.15))
+
+    @property
+    def known(self) -> Array:
+        return np.asarray(1 - np.exp(-(self.hits + self.passes) / 0.8))
+
+
+@dataclass(frozen=True)
+class Ground:
+    """One component's ground. `rows` are its views."""
+
+    lattice: Lattice
+    rows: Array
+    seen: Evidence
+    driven: Array
+
+    @classmethod
+    def of(cls, layout: Layout, component: int, scans: list[Array]) -> "Ground":
+        rows = np.flatnonzero(layout.components == component)
+        poses, cameras = layout.poses[rows], [layout.views[row].camera for row in rows]
+        lattice = Lattice.around(poses, CELL_M, REACH_M + 1)
+        bearings = np.array([camera.bearings(BEAMS) for camera in cameras])
+        scales = np.array([layout.scale(camera) for camera in cameras])
+        seen = Evidence.of(lattice, poses, bearings, np.array([scans[row] for row in rows]), scales)
+        steps = layout.odometry[layout.components[layout.odometry.a] == component]
+        between_views = transform(layout.poses[steps.a, None], np.linspace(0, steps.motion[:, :2], 12, axis=1))
+        driven = np.zeros(lattice.shape, bool)
+        driven.flat[lattice.flat(np.vstack([poses[:, :2], between_views.reshape(-1, 2)]))] = True
+        return cls(lattice, rows, seen, driven)

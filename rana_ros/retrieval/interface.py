@@ -1,0 +1,57 @@
+"""What the navigator asks of retrieval, whether in the same process or over ROS. Retrieval keeps nothing between calls."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from rana_ros.core.camera import Camera
+from rana_ros.core.geometry import Array
+from rana_ros.core.settings import ContextSettings
+from rana_ros.core.values import Place, Waypoint
+from rana_ros.perception.features import Features
+
+UNPLACED = -1
+"""The component of a view that is not in the layout."""
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """Where an image was taken, by comparison with one view; `confidence` is the probability that this is right."""
+
+    place: Place
+    sigma_m: float
+    sigma_rad: float
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What a robot has met lately, in its own frame: `scans` (K, BEAMS, 2) from `poses` (K, 3), and `blockages` (B, 2)."""
+
+    camera: Camera
+    radius_m: float
+    poses: Array
+    scans: Array
+    blockages: Array
+
+
+@dataclass(frozen=True)
+class Route:
+    """`points` (N, 2) lie in the frame of the start. `waypoints` are the `linked` context."""
+
+    points: Array
+    waypoints: list[Waypoint]
+
+
+class Retrieval(Protocol):
+    def locate(self, features: Features, count: int, near: Place | None) -> list[Sighting]:
+        """Compare an image with `count` likely views, of which half are round `near`."""
+
+    def resolve(self, views: Sequence[str]) -> tuple[Array, Array]:
+        """Components (N,) and poses (N, 3), comparable only within a component and within one answer."""
+
+    def route(self, start: Place, goal: Place, surroundings: Surroundings, size: int) -> Route | None:
+        """The shortest drivable way, with at most `size` waypoints."""
+
+    def context(self, settings: ContextSettings, observation: Array, goal: Array, previous: Sequence[str]) -> list[str]:
+        """The paper's `static` or `dynamic` context for two descriptors."""

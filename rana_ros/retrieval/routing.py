@@ -1,0 +1,72 @@
+"""The shortest drivable route, and the stored views along it: the `linked` context."""
+
+import numpy as np
+from scipy import ndimage
+
+from rana_ros.core.geometry import Array, bearing, compose, invert, length, transform, travel, wrap
+from rana_ros.core.lattice import Routes
+from rana_ros.core.shapes import BEAMS
+from rana_ros.core.values import Waypoint
+from rana_ros.retrieval.ground import CELL_M, Evidence, Ground
+from rana_ros.retrieval.interface import Route, Surroundings
+from rana_ros.retrieval.layout import Layout
+
+_MARGIN_M = 0.35
+"""Room that a route leaves beside obstacles where it can."""
+_UNKNOWN_COST = 5.0
+_OBSTACLE_COST = 150.0
+"""High but finite, as predicted obstacles can be false. Only blockages are impassable."""
+_FARTHEST_UNKNOWN_M = 1.5
+
+
+def plan_route(layout: Layout, ground: Ground, start: Array, goal: Array, around: Surroundings, size: int) -> Route | None:
+    cost = _costs(ground, start, around, layout.scale(around.camera))
+    lattice = ground.lattice
+    cost.flat[lattice.flat(start)] = 1
+    paths = Routes(lattice, cost).to(start)
+    # A goal may lie against a wall, so the route may end beside it.
+    cells = lattice.points(np.indices(lattice.shape).reshape(2, -1).T)
+    short_m = length(cells - goal[:2])
+    totals = np.where(short_m < 0.6, paths.costs + 8 * short_m, np.inf)
+    if not np.isfinite(totals.min()):
+        return None
+    points = paths.path(cells[totals.argmin()])[::-1]
+    points[0] = start[:2]
+    return Route(transform(invert(start), points), _waypoints(layout, ground.rows, start, points, goal, size))
+
+
+def _costs(ground: Ground, start: Array, around: Surroundings, scale: float) -> Array:
+    """What the robot has just seen outweighs the store, whose world may have changed and whose layout is not exact."""
+    lattice, poses = ground.lattice, compose(start, around.poses)
+    bearings = np.tile(around.camera.bearings(BEAMS), (len(poses), 1))
+    live = Evidence.of(lattice, poses, bearings, around.scans, np.full(len(poses), scale))
+    stored = np.where(ground.driven, 0, ground.seen.taken)
+    taken = live.known * live.taken + (1 - live.known) * stored > 0.45
+    taken.flat[lattice.flat(poses)] = False
+    known = np.maximum(np.maximum(live.known, ground.seen.known), ground.driven)
+    room_m = ndimage.distance_transform_edt(~taken) * CELL_M - CELL_M / 2 - around.radius_m
+    crowding = np.clip(1 - room_m / _MARGIN_M, 0, 1)
+    cost = 1 + 3 * crowding**2 + _UNKNOWN_COST * (1 - known) + 0.08 * ~ground.driven
+    cost += np.where(taken, _OBSTACLE_COST, np.where(room_m < 0, np.where(ground.driven, 3, 20), 0))
+    cost[ndimage.distance_transform_cdt(known < 0.3) * CELL_M > _FARTHEST_UNKNOWN_M] = np.inf
+    if len(around.blockages):
+        clear = np.ones(lattice.shape, bool)
+        clear.flat[lattice.flat(transform(start, around.blockages))] = False
+        apart_m = ndimage.distance_transform_edt(clear) * CELL_M
+        cost += np.where(clear, 25 * np.clip(1 - apart_m / (around.radius_m + 0.2), 0, 1), np.inf)
+    return np.asarray(cost)
+
+
+def _waypoints(layout: Layout, rows: Array, start: Array, points: Array, goal: Array, size: int) -> list[Waypoint]:
+    """For evenly spaced points of the route, the nearest view that looks along it; for the last, like the goal."""
+    along = travel(points)
+    stops = np.searchsorted(along, np.linspace(0, along[-1], size + 1)[1:]).clip(0, len(points) - 1)
+    headings = np.append(bearing(points[stops[:-1]] - points[np.maximum(stops[:-1] - 2, 0)]), goal[2])
+    poses = layout.poses[rows]
+    misfit = length(poses[:, :2] - points[stops, None]) + 0.5 * np.abs(wrap(poses[:, 2] - headings[:, None]))
+    chosen = list(dict.fromkeys(rows[misfit.argmin(1)].tolist()))
+    seen = transform(invert(start), layout.poses[chosen])
+    return [
+        Waypoint(layout.views[row].id, float(bearing(point)), float(length(point)))
+        for row, point in zip(chosen, seen, strict=True)
+    ]

@@ -1,0 +1,39 @@
+"""The stored views most like a photo."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from rana_ros.camera.calibration import Lens, same_shape
+from rana_ros.camera.images import Photo
+from rana_ros.core.camera import Camera
+from rana_ros.core.geometry import Array, length
+from rana_ros.core.values import View
+from rana_ros.retrieval.library import Library
+
+SHORTLIST = 40
+
+
+@dataclass(frozen=True)
+class Match:
+    view: View
+    score: float
+
+
+def search(library: Library, photo: Photo, lens: Lens, count: int) -> list[Match]:
+    """A shortlist by descriptor, ranked again by how nearly each view was taken from where the photo was."""
+    library.require_views()
+    features = library.vision.encode(*_rectify(library, photo, lens))
+    similarities, rows = library.gists.search(features.gist, max(SHORTLIST, count))
+    found = library.vision.compare([library.features(row) for row in rows], [features] * len(rows))
+    overlap = np.array([one.confidence * one.covisibility / (1 + length(one.pose) / 2) for one in found])
+    scores = (np.clip(similarities, 0, 1) + overlap) / 2
+    return [Match(library.views[rows[i]], float(scores[i])) for i in np.argsort(-scores, kind="stable")[:count]]
+
+
+def _rectify(library: Library, photo: Photo, lens: Lens) -> tuple[Array, Camera]:
+    """A photo that says nothing of its lens is taken to be from the store's commonest camera of its shape."""
+    image, camera = lens.rectify(photo)
+    alike = Counter(view.camera for view in library.views if same_shape(image, view.camera.width, view.camera.height))
+    return image, camera if lens.knows(photo) or not alike else alike.most_common(1)[0][0]

@@ -1,0 +1,49 @@
+from glob import glob
+
+from setuptools import find_packages, setup
+
+setup(
+    name="rana_ros",
+    version="0.1.0",
+    description="Drive a robot with one camera to a photo, using pictures that it stored earlier.",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=find_packages(include=["rana_ros*", "sim_bridge*"]),
+    package_data={
+        "rana_ros": ["models/*/*", "config/*", "report/*.html"],
+        "sim_bridge": ["simulators/assets/*"],
+    },
+    data_files=[
+        ("share/ament_index/resource_index/packages", ["resource/rana_ros"]),
+        ("share/rana_ros", ["package.xml"]),
+        ("share/rana_ros/launch", glob("launch/*.launch.py")),
+        ("share/rana_ros/config", glob("config/*")),
+        ("lib/rana_ros", glob("scripts/*")),
+    ],
+    install_requires=[
+        "faiss-cpu>=1.8",
+        "filelock",
+        "jinja2",
+        "natsort",
+        "numpy>=1.24",
+        "opencv-python-headless>=4.8",
+        "pillow>=10",
+        "platformdirs>=4",
+        "pydantic>=2.6",
+        "pyyaml",
+        "rich",
+        "scipy>=1.10",
+        "typer>=0.15",
+        "typing_extensions",
+    ],
+    extras_require={
+        "cpu": ["onnxruntime"],
+        "export": ["torch>=2.9", "transformers>=5", "onnx", "onnxscript"],
+        "sim": ["embreex", "trimesh>=4.6"],
+        "dev": ["hypothesis", "import-linter", "mypy", "pytest", "ruff", "types-PyYAML"],
+    },
+    entry_points={
+        "console_scripts": ["rana = rana_ros.cli.main:main"],
+        "rana.verbs": [f"{verb} = sim_bridge.cli.{verb}:app" for verb in ("demo", "eval", "sim", "train")],
+    },
+)

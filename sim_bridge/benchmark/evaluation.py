@@ -1,0 +1,86 @@
+"""Running the protocol. The navigator is given frames, a photo and a store, and nothing else."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from rana_ros.camera.images import decode_photo, to_jpeg
+from rana_ros.core.settings import Settings
+from rana_ros.core.values import Action, Place
+from rana_ros.navigation.navigator import Navigator
+from rana_ros.perception.vision import Vision
+from rana_ros.retrieval.library import Library, Progress
+from rana_ros.retrieval.retriever import Retriever
+from sim_bridge.benchmark.episodes import random_episode
+from sim_bridge.benchmark.failures import Truth, find_cause
+from sim_bridge.benchmark.metrics import Record
+from sim_bridge.benchmark.stores import Recording, scene_store
+from sim_bridge.simulators.buildings import load_scene
+from sim_bridge.simulators.embedded import Simulator
+from sim_bridge.simulators.robots import ROBOTS
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """The defaults are the protocol's."""
+
+    robot: str = "paper"
+    store_robot: str | None = None
+    recording: Recording = field(default_factory=Recording)
+    distance_m: tuple[float, float] = (1.5, 10.0)
+
+
+class Trial:
+    """One scene with its store. Episode `n` depends on the scene, the conditions, the seed and `n` alone."""
+
+    def __init__(
+        self, name: str, seed: int, conditions: Conditions, vision: Vision, stage: Callable[[str], Progress]
+    ) -> None:
+        self._name, self._conditions, self._vision = name, conditions, vision
+        scene = load_scene(name)
+        self._seed = seed + 1_000_003 * scene.light_seed
+        self.simulator = recorder = Simulator(scene, ROBOTS[conditions.store_robot or conditions.robot])
+        stage("recording")
+        store, poses = scene_store(recorder, conditions.recording, self._seed)
+        if conditions.store_robot:
+            self.simulator = Simulator(scene, ROBOTS[conditions.robot])
+        library = Library(store, vision)
+        library.index_new(stage("encoding"))
+        library.link_new(stage("linking"))
+        self.retriever, self.truth = Retriever(library), Truth(poses)
+
+    def run(self, number: int, settings: Settings) -> Record:
+        simulator, rng = self.simulator, np.random.default_rng([self._seed, 1, number])
+        episode = random_episode(simulator.floor, rng, *self._conditions.distance_m)
+        simulator.place(episode.start, rng)
+        photo = decode_photo(to_jpeg(simulator.photo(episode.goal)), "the goal").image
+        navigator = Navigator(self._vision.encode(photo, simulator.robot.camera), self._vision, self.retriever, settings)
+        path, seconds = [], 0.0
+        goals: list[Place] = []
+        while True:
+            path.append(simulator.pose)
+            frame, started = simulator.frame(), time.perf_counter()
+            decision = navigator.step(frame)
+            seconds += time.perf_counter() - started
+            if navigator.target:
+                goals.append(navigator.target.place)
+            if not isinstance(decision, Action):
+                break
+            simulator.act(decision)
+        record = Record(
+            scene=self._name,
+            number=number,
+            outcome=decision.outcome,
+            geodesic_m=episode.geodesic_m,
+            final_m=simulator.floor.geodesics(episode.goal).cost(simulator.pose),
+            travelled_m=simulator.travelled_m,
+            collisions=simulator.collisions,
+            step_ms=1000 * seconds / len(path),
+            goal=episode.goal,
+            believed_goal=self.truth.of(goals[-1] if goals else None),
+            path=path,
+        )
+        here = next((fix.place for fix in navigator.localiser.fixes.values()), None)
+        return replace(record, cause=find_cause(record, here, goals, self.retriever.atlas.layout, self.truth))

@@ -1,0 +1,67 @@
+"""An episode's record, and the figures over many."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from rana_ros.core.geometry import Pose2
+from rana_ros.core.values import Outcome
+
+SUCCESS_M = 1.0
+
+
+@dataclass(frozen=True)
+class Record:
+    """All poses are true ones. `believed_goal` is the place that the navigator last took for the goal."""
+
+    scene: str
+    number: int
+    outcome: Outcome
+    geodesic_m: float
+    final_m: float
+    travelled_m: float
+    collisions: int
+    step_ms: float
+    goal: Pose2
+    believed_goal: Pose2 | None
+    path: list[Pose2]
+    cause: str | None = None
+
+    @property
+    def success(self) -> bool:
+        return self.outcome is Outcome.ARRIVED and self.final_m < SUCCESS_M
+
+    @property
+    def false_arrival(self) -> bool:
+        return self.outcome is Outcome.ARRIVED and not self.success
+
+    @property
+    def spl(self) -> float:
+        return self.success * self.geodesic_m / max(self.geodesic_m, self.travelled_m)
+
+
+def summarise(records: list[Record]) -> dict[str, Any]:
+    """Intervals are 95%: Wilson's for the counts, and the normal one for SPL."""
+    count, spls = len(records), np.array([record.spl for record in records])
+    successes, false_arrivals = sum(r.success for r in records), sum(r.false_arrival for r in records)
+    spl_margin = 1.96 * spls.std(ddof=1) / np.sqrt(count) if count > 1 else 1.0
+
+    def wilson(hits: int) -> list[float]:
+        return [float(end) for end in stats.binomtest(hits, count).proportion_ci(method="wilson")]
+
+    return {
+        "episodes": count,
+        "success": successes / count,
+        "spl": float(spls.mean()),
+        "false_arrivals": false_arrivals / count,
+        "collisions_per_episode": float(np.mean([record.collisions for record in records])),
+        "step_ms": float(np.average([r.step_ms for r in records], weights=[len(r.path) for r in records])),
+        "success_interval": wilson(successes),
+        "spl_interval": np.clip(spls.mean() + np.array([-1, 1]) * spl_margin, 0, 1).tolist(),
+        "false_arrivals_interval": wilson(false_arrivals),
+        "outcomes": dict(Counter(record.outcome.value for record in records)),
+        "causes": dict(Counter(record.cause for record in records if record.cause)),
+    }

@@ -1,0 +1,104 @@
+import json
+import re
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from rana_ros.cli import common
+from rana_ros.core.errors import RanaError
+
+if TYPE_CHECKING:
+    from sim_bridge.benchmark.evaluation import Trial
+    from sim_bridge.benchmark.metrics import Record
+
+app = typer.Typer()
+RobotName = Literal["paper", "turtlebot"]
+
+
+@app.command("eval")
+def evaluate(
+    scene: Annotated[list[str], typer.Option(help="A mesh file, house:SEED or house:FIRST-LAST; repeatable.")],
+    episodes: Annotated[int, typer.Option(min=1, help="In all, shared evenly among the scenes.")] = 20,
+    seed: Annotated[int, typer.Option(min=0, help="For the store's drives, the episodes and the noise.")] = 0,
+    task: Annotated[Literal["image"], typer.Option()] = "image",
+    policy: Annotated[Literal["follower"], typer.Option()] = "follower",
+    sim: Annotated[Literal["embedded"], typer.Option()] = "embedded",
+    context: Annotated[Literal["linked", "static", "dynamic"], typer.Option()] = "linked",
+    robot: Annotated[RobotName, typer.Option()] = "paper",
+    store_robot: Annotated[RobotName | None, typer.Option(help="Another robot records the store.")] = None,
+    views: Annotated[int, typer.Option(min=1, help="The store's size.")] = 1000,
+    tour: Annotated[bool, typer.Option("--tour", help="The store is one unbroken drive.")] = False,
+    bare: Annotated[bool, typer.Option("--bare", help="The store has no odometry and no order.")] = False,
+    distance: Annotated[tuple[float, float], typer.Option(help="Nearest and farthest goal, in metres.")] = (1.5, 10),
+    max_steps: Annotated[int, typer.Option(min=1)] = 500,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write each episode, and draw failures.")] = None,
+    as_json: common.JsonOption = False,
+    config: common.ConfigOption = None,
+    assignments: common.SetOption = None,
+) -> None:
+    """Measure navigation in the simulator."""
+    from rana_ros.perception.vision import Vision
+    from sim_bridge.benchmark.evaluation import Conditions, Trial
+    from sim_bridge.benchmark.metrics import summarise
+    from sim_bridge.benchmark.stores import Recording
+    from sim_bridge.simulators.robots import ROBOTS
+
+    defaults = {**ROBOTS[robot].settings(), "context.kind": context, "mission.max_steps": max_steps}
+    settings, names = common.load_settings(config, assignments, defaults), _scene_names(scene)
+    conditions, vision = Conditions(robot, store_robot, Recording(views, tour, bare), distance), Vision(settings.models)
+    if settings.context.kind != "linked":
+        typer.echo("The follower steers by the route, so the kind of context changes only the time of a step.", err=True)
+    records = []
+    with common.progress() as stage:
+        for index, name in enumerate(names[:episodes]):
+            trial = Trial(name, seed, conditions, vision, stage)
+            for number in range(len(range(index, episodes, len(names)))):
+                records.append(trial.run(number, settings))
+                stage(f"episodes ({sum(one.success for one in records)} of {len(records)} arrived)")(len(records), episodes)
+                if out:
+                    _write(out, len(records) - 1, records[-1], trial)
+    summary = summarise(records)
+    if out:
+        (out / "summary.json").write_text(json.dumps(summary, indent=1))
+    typer.echo(json.dumps(summary) if as_json else _table(summary))
+
+
+def _scene_names(scenes: list[str]) -> list[str]:
+    names = []
+    for scene in scenes:
+        if generated := re.fullmatch(r"(house|office):(\d+)(?:-(\d+))?", scene):
+            seeds = range(int(generated[2]), int(generated[3] or generated[2]) + 1)
+            if not 1 <= len(seeds) <= 1000:
+                raise RanaError(f"{scene} must name from 1 to 1,000 seeds, the lowest first")
+            names += [f"{generated[1]}:{seed}" for seed in seeds]
+        elif Path(scene).is_file():
+            names.append(scene)
+        else:
+            raise RanaError(f"{scene} does not exist: a scene is a mesh file, house:SEED or office:SEED")
+    return names
+
+
+def _write(out: Path, number: int, record: "Record", trial: "Trial") -> None:
+    from rana_ros.camera.images import to_jpeg
+    from sim_bridge.benchmark.failures import draw
+
+    out.mkdir(parents=True, exist_ok=True)
+    facts = {"success": record.success, "spl": record.spl, "false_arrival": record.false_arrival, **asdict(record)}
+    (out / f"episode_{number:04}.json").write_text(json.dumps(facts))
+    if record.cause:
+        folder = out / record.cause.replace(" ", "_")
+        folder.mkdir(exist_ok=True)
+        (folder / f"episode_{number:04}.jpg").write_bytes(to_jpeg(draw(record, trial.simulator, trial.truth), 1000))
+
+
+def _table(summary: dict[str, Any]) -> str:
+    lines = [f"episodes        {summary['episodes']}"]
+    for name in ("success", "spl", "false_arrivals"):
+        low, high = summary[f"{name}_interval"]
+        lines.append(f"{name.replace('_', ' '):16}{summary[name]:.3f}  (95%: {low:.3f} to {high:.3f})")
+    lines.append(f"collisions      {summary['collisions_per_episode']:.2f} an episode")
+    lines.append(f"step            {summary['step_ms']:.0f} ms")
+    lines += [f"failed          {count}: {cause}" for cause, count in summary["causes"].items()]
+    return "\n".join(lines)
