@@ -15,10 +15,11 @@ CODE = 64
 GIST = DESCRIPTOR + CODE
 BEAMS = 2 * GRID
 SCAN_RANGE_M = 6.0
-MATCHES = 64
+MATCHES = 80
 """Correspondences kept in each direction of a pair."""
 PATCH_CLUES = 12
-PAIR_CLUES = 10
+PAIR_CLUES = 14
+KEYPOINTS = 192
 
 # Columns of a view's `patches`.
 CODES = slice(0, CODE)

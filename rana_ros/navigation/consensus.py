@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rana_ros.core.geometry import Array, Pose2, between, compose, length, mean_pose, wrap
+from rana_ros.core.geometry import Array, between, compose, length, mean_pose, wrap
 from rana_ros.core.values import Place
 from rana_ros.retrieval.interface import UNPLACED, Retrieval, Sighting
 
@@ -26,12 +26,17 @@ def evidence(sightings: Sequence[Sighting]) -> Array:
     return -np.log(1.02 - np.array([sighting.confidence for sighting in sightings])) + np.log(1.02)
 
 
+def find(retrieval: Retrieval, places: Sequence[Place]) -> tuple[Array, Array]:
+    """Components and poses in the layout as it is now."""
+    components, anchors = retrieval.resolve([place.view for place in places])
+    return components, compose(anchors, np.reshape([place.offset for place in places], (-1, 3)))
+
+
 def clusters(retrieval: Retrieval, sightings: Sequence[Sighting], weights: Array, most: int) -> list[Cluster]:
     """The best supported first."""
     if not sightings:
         return []
-    components, anchors = retrieval.resolve([sighting.place.view for sighting in sightings])
-    poses = compose(anchors, np.array([sighting.place.offset for sighting in sightings]))
+    components, poses = find(retrieval, [sighting.place for sighting in sightings])
     sigma_m, sigma_rad = np.array([(sighting.sigma_m, sighting.sigma_rad) for sighting in sightings]).T
     agree = (
         (components[:, None] == components)
@@ -46,7 +51,7 @@ def clusters(retrieval: Retrieval, sightings: Sequence[Sighting], weights: Array
         pose = mean_pose(poses[members], precision)
         pose[2] = mean_pose(poses[members], left[members] / (sigma_rad[members] + 0.01) ** 2)[2]
         best = members[precision.argmax()]
-        place = Place(sightings[best].place.view, Pose2.of(between(anchors[best], pose)))
+        place = sightings[best].place.moved(between(poses[best], pose))
         found.append(Cluster(place, int(components[best]), pose, float(left[members].sum()), members))
         left[members] = 0
     return sorted(found, key=lambda cluster: -cluster.support)

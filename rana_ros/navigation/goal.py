@@ -6,7 +6,7 @@ import numpy as np
 
 from rana_ros.core.geometry import Pose2, between, compose, length
 from rana_ros.core.values import Place
-from rana_ros.navigation.consensus import Cluster, clusters, evidence
+from rana_ros.navigation.consensus import Cluster, clusters, evidence, find
 from rana_ros.perception.features import Features
 from rana_ros.perception.vision import Vision
 from rana_ros.retrieval.interface import Retrieval, Sighting
@@ -27,28 +27,32 @@ class PhotoGoal:
         self._stored = [one for one in retrieval.locate(photo, VIEWS, None) if one.confidence > LEAST_CONFIDENCE]
         self._glimpses: deque[Sighting] = deque(maxlen=_GLIMPSES)
         self._sure: deque[Pose2] = deque(maxlen=8)
-        self._searched: list[Place] = []
+        self.rejected: list[Place] = []
+        self.in_sight = False
+        """Whether the last frame was taken nearly as the photo was."""
 
     def look(self, features: Features, odom: Pose2, here: Place | None) -> None:
         """Compare the robot's view with the photo. What it shows counts beside what the store showed."""
         (seen,) = self._vision.compare([features], [self._photo])
         if here is not None and seen.confidence > 0.2:
             self._glimpses.append(Sighting(here.moved(seen.pose), seen.sigma_m, seen.sigma_rad, seen.confidence))
-        if seen.confidence > CONFIRMING_CONFIDENCE and length(seen.pose) < 1.2 and abs(seen.pose.yaw) < 0.6:
+        self._odom = odom
+        self.in_sight = bool(seen.confidence > CONFIRMING_CONFIDENCE and length(seen.pose) < 1.2 and abs(seen.pose.yaw) < 0.6)
+        if self.in_sight:
             self._sure.append(Pose2.of(compose(odom, seen.pose)))
 
-    def arrived(self, odom: Pose2) -> bool:
+    def forget_arrival(self) -> None:
+        self._sure.clear()
+
+    def arrived(self) -> bool:
         """Several frames, taken nearly as the photo was, must each put its place within reach of the robot."""
-        return bool((length(between(odom, np.reshape(self._sure, (-1, 3)))) < ARRIVED_M).sum() >= CONFIRMING_FRAMES)
+        near = length(between(self._odom, np.reshape(self._sure, (-1, 3)))) < ARRIVED_M
+        return bool(self.in_sight and near[-1] and near.sum() >= CONFIRMING_FRAMES)
 
     def hypotheses(self) -> list[Cluster]:
         sightings = [*self._stored, *self._glimpses]
         ranked = clusters(self._retrieval, sightings, evidence(sightings), most=8)
-        if not self._searched:
+        if not self.rejected:
             return ranked
-        components, anchors = self._retrieval.resolve([place.view for place in self._searched])
-        searched = compose(anchors, np.array([place.offset for place in self._searched]))
+        components, searched = find(self._retrieval, self.rejected)
         return [one for one in ranked if not ((components == one.component) & (length(searched - one.pose) < _SEARCHED_M)).any()]
-
-    def reject(self, place: Place) -> None:
-        self._searched.append(place)

@@ -12,7 +12,7 @@ from rana_ros.retrieval.interface import Surroundings
 
 _SCANS = 60
 _BLOCKAGE_LIFE = 200
-"""Steps. Odometry drifts and people move on."""
+"""Frames. Odometry drifts and people move on."""
 
 
 class Obstacles:
@@ -47,14 +47,14 @@ class Obstacles:
     def _block(self, points: Array) -> None:
         self._blockages += [(self._step, point) for point in transform(self._scans[-1][0], points)]
 
-    def surroundings(self) -> Surroundings:
+    def surroundings(self, odom: Pose2) -> Surroundings:
         poses, scans = map(np.array, zip(*self._scans, strict=True))
-        blockages = transform(invert(poses[-1]), np.reshape([point for _, point in self._blockages], (-1, 2)))
-        return Surroundings(self._camera, self._radius_m, between(poses[-1], poses), scans, blockages)
+        blockages = transform(invert(odom), np.reshape([point for _, point in self._blockages], (-1, 2)))
+        return Surroundings(self._camera, self._radius_m, between(odom, poses), scans, blockages)
 
-    def openest(self) -> Array:
+    def openest(self, odom: Pose2) -> Array:
         """A point in the robot's frame, at most 1.5 m along the longest beam seen from about here."""
-        around = self.surroundings()
+        around = self.surroundings(odom)
         ranges = np.exp(around.scans[..., 0] - around.scans[..., 1]) * (length(around.poses) < STEP_M)[:, None]
         wide = np.lib.stride_tricks.sliding_window_view(ranges, 5, axis=1).min(2)
         scan, beam = np.unravel_index(wide.argmax(), wide.shape)

@@ -21,7 +21,8 @@ from rana_ros.core.errors import RanaError
 from rana_ros.core.geometry import Pose2
 from rana_ros.core.values import Action, Outcome
 from rana_ros.navigation.motion import Motion
-from rana_ros.navigation.navigator import End, Navigator
+from rana_ros.navigation.journal import End
+from rana_ros.navigation.navigator import Navigator
 from rana_ros.nodes.base import StoreNode
 from rana_ros.nodes.convert import seconds
 from rana_ros.nodes.remote import RemoteRetrieval
@@ -149,7 +150,7 @@ class Node(StoreNode):
                 return
             if decision and (navigator := mission.navigator):
                 mission.motion = Motion(decision, odom, now_s, self.settings.robot)
-                progress = Navigate.Feedback(state=navigator.state, steps=navigator.steps, remaining_m=navigator.remaining_m)
+                progress = Navigate.Feedback(state=navigator.state, steps=navigator.journal.steps, remaining_m=navigator.driver.remaining_m)
                 mission.handle.publish_feedback(progress)
         command = mission.motion.command(odom, now_s) if mission.motion else None
         if mission.motion and command is None:
@@ -172,9 +173,10 @@ class Node(StoreNode):
         self._publish(0.0, 0.0)
         result = Navigate.Result(outcome=getattr(Navigate.Result, end.outcome.name), reason=end.reason)
         if mission.navigator:
-            result.steps, result.travelled_m = mission.navigator.steps, mission.navigator.travelled_m
+            record = mission.navigator.journal.mission(end)
+            result.steps, result.travelled_m = record.steps, record.travelled_m
             try:
-                self._store.add_mission(mission.navigator.record(end), mission.photo)
+                self._store.add_mission(record, mission.photo)
             except RanaError as error:
                 self.get_logger().error(f"the mission was not recorded: {error}")
         self.get_logger().info(f"{end.outcome.value} {end.reason}")

@@ -7,7 +7,7 @@ import numpy as np
 from rana_ros.core.geometry import Array, transform
 
 _SAMPLES = 48
-_ROUNDS = (4.0, 2.0, 1.0, 1.0)
+_ROUNDS = (3.0, 1.5, 1.0, 0.8)
 """Gauss-Newton steps, each with the width of its robust kernel."""
 _PRIORS = np.diag([1e-2, 1e-2, 1e-2, 1 / 0.03**2, 1 / 0.012**2]).astype(np.float32)
 """On x, y, yaw, half the ratio of the two views' depth scales, and the difference of their pitch."""
@@ -77,7 +77,7 @@ def refine(matches: Matches, poses: Array) -> Alignment:
     """Robust least squares, in which each point may slide along its two lines of sight."""
     a = matches.sights[0]
     pairs, count = matches.weights.shape
-    across = np.sqrt(matches.bearing_sigmas**2 * (matches.sights**2).sum((0, 3)) + 0.01**2)[..., None]
+    across = np.sqrt(matches.bearing_sigmas**2 * (matches.sights**2).sum((0, 3)) + 0.004**2)[..., None]
     state = np.column_stack([poses, np.zeros((pairs, 2))]).astype(np.float32)
     # The noise of a match is across² (I + ppᵀ + qqᵀ), whose inverse is (I - uuᵀ - vvᵀ) / across².
     p = a * matches.depth_sigmas[0, ..., None] / across

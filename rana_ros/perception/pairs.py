@@ -1,17 +1,20 @@
-"""From two views' patches to their relative pose, and the clues by which that pose is judged."""
+"""From two views' patches and keypoints to their relative pose, and the clues by which that pose is judged."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from rana_ros.core import shapes
 from rana_ros.core.geometry import Array, invert, length, transform
 from rana_ros.core.shapes import CELLS, CODES, COLOUR, DEPTH_SIGMA, GRID, LOG_DEPTH, MATCHES, UNMATCHED, WINDOWS
+from rana_ros.perception import keypoints
 from rana_ros.perception.alignment import Alignment, Matches, align
-from rana_ros.perception.features import Features
+from rana_ros.perception.features import Features, blend
 
 Matcher = Callable[..., Sequence[Array]]
+PATCH_SIGMA, KEYPOINT_SIGMA = 0.22, 0.04
+"""How well a match is placed, in patches."""
+KEYPOINT_WEIGHT = 1.5
 
 
 @dataclass(frozen=True)
@@ -22,71 +25,97 @@ class Solved:
 
 
 def solve_pairs(firsts: Sequence[Features], seconds: Sequence[Features], match: Matcher) -> Solved:
-    """Each pair is matched in both directions. Arrays hold the firsts, then the seconds; `other` swaps the two."""
-    views, pairs = [*firsts, *seconds], len(firsts)
-    own = np.arange(2 * pairs)[:, None]
-    other = np.roll(own, pairs)
-    patches, sights = np.stack([view.patches for view in views]), np.stack([view.sights for view in views])
-    heights = np.array([view.camera.mount_height_m for view in views], np.float32)
-    partners, best, windows = match(source=patches, target=patches[other[:, 0]])
-    belief = windows.sum(2)
-    windows = windows / (belief[..., None] + 1e-12)
-
-    depth_sigmas, log_depths = patches[..., DEPTH_SIGMA], patches[..., LOG_DEPTH]
-    kept = np.argpartition(-belief, MATCHES, axis=1)[:, :MATCHES]
-    around, shares = (other[..., None], WINDOWS[partners[own, kept]]), windows[own, kept]
-    rays = np.einsum("pmw,pmwi->pmi", shares, np.stack([view.grid.rays() for view in views])[around])
-    log_depth = (shares * log_depths[around]).sum(2)
-    variance = (shares * (depth_sigmas[around] ** 2 + 0.5 * (log_depths[around] - log_depth[..., None]) ** 2)).sum(2)
-    patch_rad = np.array([(view.grid.fx * view.grid.fy) ** -0.5 for view in views], np.float32)
-    matches = Matches(
-        sights=_by_side(sights[own, kept], rays * np.exp(log_depth[..., None])),
-        depth_sigmas=_by_side(depth_sigmas[own, kept], np.sqrt(variance)),
-        bearing_sigmas=0.08 * (patch_rad[:pairs] + patch_rad[pairs:])[:, None],
-        weights=np.hstack(np.split(belief[own, kept] ** 2, 2)),
-        rise=heights[pairs:] - heights[:pairs],
-    )
+    batch = _Batch(firsts, seconds, match)
+    matches = batch.matches()
     alignment = align(matches)
-
-    # Put each patch where the pose says it lies in the other view, and see what is there.
-    points = transform(np.concatenate([invert(alignment.poses), alignment.poses])[:, None], sights)
-    points[..., 2] += heights[:, None]
-    projections = np.stack([view.grid.projection for view in views])[other[:, 0]]
-    image = points @ projections[..., :3].transpose(0, 2, 1) + projections[:, None, :, 3]
-    depth = np.maximum(image[..., 2], 0.05)
-    cells = image[..., :2] / depth[..., None]
-    inside = (np.abs(cells - (GRID - 1) / 2) < GRID / 2).all(2) & (depth > 0.05)
-    found = patches[other, np.clip(np.rint(cells), 0, GRID - 1).astype(np.intp) @ [1, GRID]]
-    behind = np.clip(np.log(depth) - found[..., LOG_DEPTH], -1, 1)
-    within = [
-        np.ones_like(behind),
-        2 * behind,
-        1 / (1 + (behind / (depth_sigmas + found[..., DEPTH_SIGMA])) ** 2),
-        2 * np.einsum("pnc,pnc->pn", patches[..., CODES], found[..., CODES]) - 1,
-        belief / (1 + ((CELLS[partners] - cells) ** 2).sum(2) / 2),
-        np.abs(patches[..., COLOUR] - found[..., COLOUR]).mean(2),
-        np.log(depth) / 2,
-    ]
-    anywhere = [3 * best - 2, belief, 3 * patches[..., UNMATCHED] - 2, log_depths / 2, 3 * depth_sigmas]
-    patch_clues = np.stack([clue * inside for clue in within] + anywhere, 2, dtype=np.float32)
-
-    variances = np.abs(np.einsum("pii->pi", alignment.covariances)) + 1e-8
-    pair_clues = [
-        np.log1p(length(alignment.poses)),
-        np.cos(alignment.poses[:, 2]),
-        np.log(variances[:, :2].sum(1)) / 4 + 1,
-        np.log(variances[:, 2]) / 4 + 1.5,
-        np.log1p(alignment.inliers.sum(1)) / 2,
-        alignment.inliers.sum(1) / (matches.weights.sum(1) + 1e-6),
-        *np.minimum(np.abs(alignment.nuisances.T) * 20, 4),
-        np.abs(matches.rise),
-        [2 * a.descriptor @ b.descriptor - 1 for a, b in zip(firsts, seconds, strict=True)],
-    ]
-    assert (len(pair_clues), patch_clues.shape[2]) == (shapes.PAIR_CLUES, shapes.PATCH_CLUES)
-    return Solved(alignment, np.stack(np.split(patch_clues, 2), 1), np.stack(pair_clues, 1, dtype=np.float32))
+    return Solved(alignment, batch.patch_clues(alignment), batch.pair_clues(matches, alignment))
 
 
-def _by_side(at_source: Array, at_target: Array) -> Array:
-    """Two arrays (2P, M, ...) by direction to one (2, P, 2M, ...) by view."""
-    (a_source, b_source), (b_target, a_target) = np.split(at_source, 2), np.split(at_target, 2)
-    return np.stack([np.hstack([a_source, a_target]), np.hstack([b_target, b_source])])
+class _Batch:
+    """Each pair is matched in both directions. Arrays hold the firsts, then the seconds; `other` swaps the two."""
+
+    def __init__(self, firsts: Sequence[Features], seconds: Sequence[Features], match: Matcher) -> None:
+        self.views = views = [*firsts, *seconds]
+        self.own = np.arange(len(views))[:, None]
+        self.other = np.roll(self.own, len(firsts))
+        self.patches, self.sights = np.stack([view.patches for view in views]), np.stack([view.sights for view in views])
+        self.keypoints = np.stack([view.keypoints for view in views])
+        self.keypoint_sights, self.keypoint_sigmas = map(np.stack, zip(*(view.lifted_keypoints for view in views), strict=True))
+        self.heights = np.array([view.camera.mount_height_m for view in views], np.float32)
+        self.partners, self.best, self.windows = match(source=self.patches, target=self.patches[self.other[:, 0]])
+        self.belief = self.windows.sum(2)
+
+    def matches(self) -> Matches:
+        """The surest patches of each side with their partners, then the keypoints."""
+        own, pairs = self.own, len(self.views) // 2
+        kept = np.argpartition(-self.belief, MATCHES, axis=1)[:, :MATCHES]
+        around, belief = (self.other[..., None], WINDOWS[self.partners[own, kept]]), self.belief[own, kept]
+        rays = np.stack([view.grid.rays() for view in self.views])[around]
+        shares = (self.windows[own, kept] + 1e-12) / (belief[..., None] + 9e-12)
+        partner_sights, partner_sigmas = blend(shares, rays, self.patches[..., LOG_DEPTH : DEPTH_SIGMA + 1][around])
+        *points, weights = keypoints.match(*np.split(self.keypoints, 2))
+        at_points = own, np.vstack(points)
+
+        def by_view(at_source: Array, at_target: Array, at_keypoint: Array) -> Array:
+            (a_source, b_source), (b_target, a_target) = np.split(at_source, 2), np.split(at_target, 2)
+            a_keypoint, b_keypoint = np.split(at_keypoint, 2)
+            return np.stack([np.hstack([a_source, a_target, a_keypoint]), np.hstack([b_target, b_source, b_keypoint])])
+
+        patch_rad = np.array([(view.grid.fx * view.grid.fy) ** -0.5 for view in self.views], np.float32)
+        in_patches = np.repeat(np.float32([PATCH_SIGMA, KEYPOINT_SIGMA]), [2 * MATCHES, keypoints.KEPT])
+        return Matches(
+            sights=by_view(self.sights[own, kept], partner_sights, self.keypoint_sights[at_points]),
+            depth_sigmas=by_view(self.patches[own, kept, DEPTH_SIGMA], partner_sigmas, self.keypoint_sigmas[at_points]),
+            bearing_sigmas=patch_rad.reshape(2, -1, 1).mean(0) * in_patches,
+            weights=np.hstack([*np.split(belief**2, 2), KEYPOINT_WEIGHT * weights]),
+            rise=self.heights[pairs:] - self.heights[:pairs],
+        )
+
+    def _project(self, sights: Array, poses: Array) -> tuple[Array, Array, Array]:
+        """Where the pose puts each view's points in the other: their cells, their depths, and whether they are inside."""
+        points = transform(np.concatenate([invert(poses), poses])[:, None], sights)
+        points[..., 2] += self.heights[:, None]
+        projections = np.stack([view.grid.projection for view in self.views])[self.other[:, 0]]
+        image = points @ projections[..., :3].transpose(0, 2, 1) + projections[:, None, :, 3]
+        depth = np.maximum(image[..., 2], 0.05)
+        cells = image[..., :2] / depth[..., None]
+        return cells, depth, (np.abs(cells - (GRID - 1) / 2) < GRID / 2).all(2) & (depth > 0.05)
+
+    def patch_clues(self, alignment: Alignment) -> Array:
+        """(P, 2, PATCHES, PATCH_CLUES): does the other view show this patch where the pose says that it should?"""
+        patches, (cells, depth, inside) = self.patches, self._project(self.sights, alignment.poses)
+        found = patches[self.other, np.clip(np.rint(cells), 0, GRID - 1).astype(np.intp) @ [1, GRID]]
+        behind, sigmas = np.clip(np.log(depth) - found[..., LOG_DEPTH], -1, 1), patches[..., DEPTH_SIGMA]
+        within = [
+            np.ones_like(behind),
+            2 * behind,
+            1 / (1 + (behind / (sigmas + found[..., DEPTH_SIGMA])) ** 2),
+            2 * np.einsum("pnc,pnc->pn", patches[..., CODES], found[..., CODES]) - 1,
+            self.belief / (1 + ((CELLS[self.partners] - cells) ** 2).sum(2) / 2),
+            np.sqrt(np.abs(patches[..., COLOUR] - found[..., COLOUR]).mean(2)),
+            np.log(depth) / 2,
+        ]
+        anywhere = [3 * self.best - 2, self.belief, 3 * patches[..., UNMATCHED] - 2, patches[..., LOG_DEPTH] / 2, 3 * sigmas]
+        return np.stack(np.split(np.stack([clue * inside for clue in within] + anywhere, 2, dtype=np.float32), 2), 1)
+
+    def pair_clues(self, matches: Matches, alignment: Alignment) -> Array:
+        """(P, PAIR_CLUES)."""
+        variances = np.abs(np.einsum("pii->pi", alignment.covariances)) + 1e-8
+        sections = [0, 2 * MATCHES]
+        offered, agreeing = (np.add.reduceat(part, sections, axis=1).T for part in (matches.weights, alignment.inliers))
+        detected = self.keypoints["code"].any(2)
+        in_sight = (self._project(self.keypoint_sights, alignment.poses)[2] & detected).sum(1).reshape(2, -1)
+        descriptors = np.split(np.stack([view.descriptor for view in self.views]), 2)
+        clues = [
+            np.log1p(length(alignment.poses)),
+            np.cos(alignment.poses[:, 2]),
+            np.log(variances[:, :2].sum(1)) / 4 + 1,
+            np.log(variances[:, 2]) / 4 + 1.5,
+            *np.log1p(agreeing) / 2,
+            *agreeing / (offered + 0.1),
+            *np.log1p(np.sort(in_sight, axis=0)) / 3,
+            *np.minimum(np.abs(alignment.nuisances.T) * 20, 4),
+            np.abs(matches.rise),
+            2 * np.einsum("pi,pi->p", *descriptors) - 1,
+        ]
+        return np.stack(clues, 1, dtype=np.float32)

@@ -12,6 +12,7 @@ from rana_ros.core.geometry import Array, Pose2
 from rana_ros.core.settings import ModelSettings
 from rana_ros.perception.encoder import Encoder
 from rana_ros.perception.features import Features
+from rana_ros.perception.keypoints import detect
 from rana_ros.perception.lens import describe_lens
 from rana_ros.perception.pairs import solve_pairs
 from rana_ros.perception.runtime import Network
@@ -41,7 +42,7 @@ class Vision:
     def encode(self, image: Array, camera: Camera) -> Features:
         descriptor, tokens = self._encoder(image)
         patches, scan = self._lift(tokens=tokens[None], lens=describe_lens(camera)[None])
-        return Features(camera, descriptor, patches[0], scan[0])
+        return Features(camera, descriptor, patches[0], scan[0], detect(image))
 
     def compare(self, firsts: Sequence[Features], seconds: Sequence[Features]) -> list[Comparison]:
         comparisons = []

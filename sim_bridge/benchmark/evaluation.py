@@ -18,6 +18,7 @@ from sim_bridge.benchmark.failures import Truth, find_cause
 from sim_bridge.benchmark.metrics import Record
 from sim_bridge.benchmark.stores import Recording, scene_store
 from sim_bridge.simulators.buildings import load_scene
+from sim_bridge.simulators.changes import changed
 from sim_bridge.simulators.embedded import Simulator
 from sim_bridge.simulators.robots import ROBOTS
 
@@ -30,6 +31,7 @@ class Conditions:
     store_robot: str | None = None
     recording: Recording = field(default_factory=Recording)
     distance_m: tuple[float, float] = (1.5, 10.0)
+    changed: bool = False
 
 
 class Trial:
@@ -40,11 +42,13 @@ class Trial:
     ) -> None:
         self._name, self._conditions, self._vision = name, conditions, vision
         scene = load_scene(name)
-        self._seed = seed + 1_000_003 * scene.light_seed
+        self._seed = seed + 1_000_003 * scene.seed
         self.simulator = recorder = Simulator(scene, ROBOTS[conditions.store_robot or conditions.robot])
         stage("recording")
         store, poses = scene_store(recorder, conditions.recording, self._seed)
-        if conditions.store_robot:
+        if conditions.changed:
+            scene = changed(scene, np.random.default_rng([self._seed, 2]))
+        if conditions.store_robot or conditions.changed:
             self.simulator = Simulator(scene, ROBOTS[conditions.robot])
         library = Library(store, vision)
         library.index_new(stage("encoding"))
@@ -64,8 +68,8 @@ class Trial:
             frame, started = simulator.frame(), time.perf_counter()
             decision = navigator.step(frame)
             seconds += time.perf_counter() - started
-            if navigator.target:
-                goals.append(navigator.target.place)
+            if navigator.journal.goal:
+                goals.append(navigator.journal.goal)
             if not isinstance(decision, Action):
                 break
             simulator.act(decision)
@@ -82,5 +86,5 @@ class Trial:
             believed_goal=self.truth.of(goals[-1] if goals else None),
             path=path,
         )
-        here = next((fix.place for fix in navigator.localiser.fixes.values()), None)
+        here = navigator.localiser.here
         return replace(record, cause=find_cause(record, here, goals, self.retriever.atlas.layout, self.truth))

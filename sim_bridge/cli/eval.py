@@ -31,6 +31,7 @@ def evaluate(
     views: Annotated[int, typer.Option(min=1, help="The store's size.")] = 1000,
     tour: Annotated[bool, typer.Option("--tour", help="The store is one unbroken drive.")] = False,
     bare: Annotated[bool, typer.Option("--bare", help="The store has no odometry and no order.")] = False,
+    changed: Annotated[bool, typer.Option("--changed", help="Light and furniture change after recording.")] = False,
     distance: Annotated[tuple[float, float], typer.Option(help="Nearest and farthest goal, in metres.")] = (1.5, 10),
     max_steps: Annotated[int, typer.Option(min=1)] = 500,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write each episode, and draw failures.")] = None,
@@ -47,7 +48,7 @@ def evaluate(
 
     defaults = {**ROBOTS[robot].settings(), "context.kind": context, "mission.max_steps": max_steps}
     settings, names = common.load_settings(config, assignments, defaults), _scene_names(scene)
-    conditions, vision = Conditions(robot, store_robot, Recording(views, tour, bare), distance), Vision(settings.models)
+    conditions, vision = Conditions(robot, store_robot, Recording(views, tour, bare), distance, changed), Vision(settings.models)
     if settings.context.kind != "linked":
         typer.echo("The follower steers by the route, so the kind of context changes only the time of a step.", err=True)
     records = []

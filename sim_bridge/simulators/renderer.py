@@ -29,14 +29,14 @@ class Renderer:
         start = 0
         for surface, tile in zip(scene.surfaces, first_tiles, strict=True):
             rows = table[start : start + len(surface.triangles)]
-            rows[:, 3:6], rows[:, 12] = surface.colour, tile
+            rows[:, 3:6], rows[:, 12] = surface.colour * scene.light, tile
             if surface.uv is not None:
                 rows[:, 6:12] = (surface.uv - surface.uv[:, :1] * np.array([[0], [1], [1]])).reshape(-1, 6)
             start += len(rows)
         uv_area = np.abs(table[:, 8] * table[:, 11] - table[:, 9] * table[:, 10])
         table[:, 13] = np.sqrt(uv_area / area) * self._tiles[table[:, 12].astype(int), 2]
         self._table = table
-        self.relight(scene.light_seed)
+        self.relight(scene.seed)
 
     def relight(self, seed: int) -> None:
         """Scatter lamps over the scene, and keep their summed colour and direction on a coarse grid."""

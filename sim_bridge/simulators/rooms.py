@@ -159,16 +159,17 @@ class RoomBuilder:
         )
 
     def _put(self, model: Model, pose: Pose2, lift_m: float = 0.0) -> None:
-        rng = self._rng
+        rng, first = self._rng, len(self._scene.surfaces)
         tint = textures.colour(rng, 0.6, 0.45) if model.category != "plant" and rng.random() < 0.35 else _WHITE
         self._scene.surfaces += [replace(part, colour=part.colour * tint).moved(pose, lift_m) for part in model.surfaces]
-        self._scene.things.append(Thing(model.category, pose, lift_m, tuple(model.size.tolist())))
         if not lift_m:
             self._footprints.append(_footprint(pose, model.size))
         if model.category in _TOPS and model.size[2] < 1.2 and rng.random() < 0.75:
             screen = model.category == "cabinet" and model.size[1] > 0.8 and rng.random() < 0.6
             spot = compose(pose, (0, 0 if screen else rng.uniform(-0.25, 0.25) * model.size[1], 0))
             self._put(self._pick("tv" if screen else "ornament"), Pose2.of(spot), model.size[2])
+        surfaces = range(first, len(self._scene.surfaces))
+        self._scene.things.append(Thing(model.category, pose, lift_m, tuple(model.size.tolist()), surfaces))
 
     def _stand(self, category: str) -> None:
         """Against a wall, with a way past it left clear."""

@@ -33,19 +33,25 @@ class Surface:
 
 @dataclass(frozen=True)
 class Thing:
-    """A labelled piece of furniture: the middle of its base, and its depth, width and height in metres."""
+    """A labelled piece of furniture: the middle of its base, and its depth, width and height in metres.
+
+    `surfaces` index the scene's, and include those of whatever stands on it.
+    """
 
     category: str
     pose: Pose2
     lift_m: float
     size_m: tuple[float, float, float]
+    surfaces: range
 
 
 @dataclass
 class Scene:
     surfaces: list[Surface] = field(default_factory=list)
     things: list[Thing] = field(default_factory=list)
-    light_seed: int = 0
+    seed: int = 0
+    """Places the lamps."""
+    light: tuple[float, float, float] = (1.0, 1.0, 1.0)
 
     def triangles(self) -> Array:
         return np.concatenate([surface.triangles for surface in self.surfaces], dtype=np.float32)

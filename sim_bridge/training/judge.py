@@ -25,7 +25,7 @@ def lift_views(lift: Lift, views: Array) -> list[Features]:
     with torch.no_grad():
         patches, scans = (part.numpy() for part in lift(*lift_inputs(views)))
     cameras = map(to_camera, views["told_camera"])
-    return list(map(Features, cameras, views["descriptor"], patches, scans))
+    return list(map(Features, cameras, views["descriptor"], patches, scans, views["keypoints"]))
 
 
 def choose_pairs(views: Array, rng: np.random.Generator) -> Array:

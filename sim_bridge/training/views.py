@@ -8,8 +8,9 @@ import numpy as np
 
 from rana_ros.core.camera import Camera
 from rana_ros.core.geometry import Array, Pose2, bearing, length, transform
-from rana_ros.core.shapes import BEAMS, DESCRIPTOR, GRID, PATCHES, SCAN_RANGE_M, TOKEN, TOKEN_LIMIT
+from rana_ros.core.shapes import BEAMS, DESCRIPTOR, GRID, KEYPOINTS, PATCHES, SCAN_RANGE_M, TOKEN, TOKEN_LIMIT
 from rana_ros.perception.encoder import Encoder
+from rana_ros.perception.keypoints import KEYPOINT, detect
 from sim_bridge.simulators.buildings import generate
 from sim_bridge.simulators.floor import Floor
 from sim_bridge.simulators.renderer import Renderer
@@ -21,6 +22,7 @@ VIEW = np.dtype(
     [
         ("tokens", np.int8, (PATCHES, TOKEN)),
         ("descriptor", np.float32, DESCRIPTOR),
+        ("keypoints", KEYPOINT, KEYPOINTS),
         ("depth", np.float16, (DEPTH_PX, DEPTH_PX)),
         ("scan", np.float32, BEAMS),
         ("pose", np.float32, 3),
@@ -52,7 +54,8 @@ def write_views(path: Path, seed: int, groups: int, encoder: Encoder) -> None:
                 renderer.relight(int(rng.integers(2**31)))
             told = cameras[rig]
             camera = replace(told, mount_pitch_deg=told.mount_pitch_deg + rng.normal(0, 4 if handheld else 0.4))
-            view["descriptor"], tokens = encoder(_degrade(rng, renderer.colour(camera, pose), 1.0 if relit else 0.25))
+            image = _degrade(rng, renderer.colour(camera, pose), 1.0 if relit else 0.25)
+            (view["descriptor"], tokens), view["keypoints"] = encoder(image), detect(image)
             view["tokens"] = np.rint(np.clip(tokens, -TOKEN_LIMIT, TOKEN_LIMIT) / TOKEN_STEP)
             view["depth"] = renderer.depth(camera.resized(DEPTH_PX, DEPTH_PX), pose)
             view["scan"] = floors[rig].scan(pose, camera.bearings(BEAMS), SCAN_RANGE_M)

@@ -1,0 +1,75 @@
+"""The report: one HTML page that needs no other file."""
+
+import base64
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from rana_ros.camera.images import decode_photo, to_jpeg
+from rana_ros.core.values import Mission
+from rana_ros.report.plan import Plan
+from rana_ros.retrieval.interface import UNPLACED
+from rana_ros.retrieval.library import Library
+from rana_ros.retrieval.retriever import Atlas
+
+MOST_MISSIONS = 50
+MOST_PARTS = 12
+PICTURES = 24
+PICTURES_OF_A_PART = 6
+
+
+@dataclass(frozen=True)
+class Picture:
+    uri: str
+    caption: str
+
+
+def render(library: Library) -> str:
+    atlas, missions = Atlas(library), library.store.missions()
+    layout = atlas.layout
+    count = int(layout.components.max()) + 1
+    shown = {layout.find(place)[0] for mission in missions[-MOST_MISSIONS:] for place in mission.track[:1]}
+    plans = {part: Plan(layout, atlas.ground(part), part) for part in {*range(min(count, MOST_PARTS)), *shown} - {UNPLACED}}
+
+    def pictures(rows: Any, most: int) -> list[Picture]:
+        chosen = (library.views[rows[i]] for i in np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int))
+        return [_picture(library, view.id, (view.source or view.id[:8]).rpartition("/")[2]) for view in chosen]
+
+    environment = Environment(loader=PackageLoader("rana_ros.report", ""), autoescape=True, undefined=StrictUndefined)
+    return environment.get_template("page.html").render(
+        name=library.store.folder.resolve().name,
+        layout=layout,
+        trails=len({view.trail for view in layout.views}),
+        unplaced=int((layout.components == UNPLACED).sum()),
+        part_count=count,
+        plans=plans,
+        parts=[(plans[part], pictures(plans[part].rows, PICTURES_OF_A_PART)) for part in range(min(count, MOST_PARTS))],
+        pictures=pictures(range(len(layout.views)), PICTURES),
+        mission_count=len(missions),
+        missions=[_mission(library, plans, atlas, mission) for mission in missions[::-1][:MOST_MISSIONS]],
+    )
+
+
+def _picture(library: Library, key: str, caption: str, side_px: int = 200) -> Picture:
+    jpeg = to_jpeg(decode_photo(library.store.image(key), key).image, side_px, quality=80)
+    return Picture("data:image/jpeg;base64," + base64.b64encode(jpeg).decode(), caption)
+
+
+def _mission(library: Library, plans: dict[int, Plan], atlas: Atlas, mission: Mission) -> dict[str, Any]:
+    context = []
+    for number, waypoint in enumerate(mission.context, 1):
+        caption = str(number)
+        if waypoint.distance_m is not None and waypoint.bearing_rad is not None:
+            side = "left" if waypoint.bearing_rad > 0 else "right"
+            caption += f": {waypoint.distance_m:.1f} m, {abs(np.degrees(waypoint.bearing_rad)):.0f}° {side}"
+        context.append(_picture(library, waypoint.view, caption))
+    return {
+        "facts": mission,
+        "when": time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(mission.time_s)),
+        "photo": _picture(library, mission.id, "The goal", 320),
+        "context": context,
+        "plan": plans.get(atlas.layout.find(mission.track[0])[0]) if mission.track else None,
+    }
