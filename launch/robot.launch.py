@@ -41,11 +41,16 @@ def generate_launch_description() -> LaunchDescription:
     variable = "FASTRTPS_DEFAULT_PROFILES_FILE"
     return LaunchDescription(
         [
-            DeclareLaunchArgument("store", default_value="", description="The store's folder, unless `params` names it"),
+            DeclareLaunchArgument(
+                "store", default_value="", description="The store's folder, unless `params` names it"
+            ),
             DeclareLaunchArgument("params", default_value="", description="A parameter file such as config/robot.yaml"),
             DeclareLaunchArgument("namespace", default_value=""),
             DeclareLaunchArgument("use_sim_time", default_value="false"),
-            *(DeclareLaunchArgument(name, default_value=topic, description="A topic") for name, topic in TOPICS.items()),
+            *(
+                DeclareLaunchArgument(name, default_value=topic, description="A topic")
+                for name, topic in TOPICS.items()
+            ),
             SetEnvironmentVariable(variable, EnvironmentVariable(variable, default_value=profile)),
             OpaqueFunction(function=nodes),
         ]

@@ -26,13 +26,18 @@ def robot(context: object) -> list[GroupAction]:
 
 
 def generate_launch_description() -> LaunchDescription:
-    parameters = {name: ParameterValue(LaunchConfiguration(name), value_type=kind) for name, (_, kind, _) in BRIDGE.items()}
+    parameters = {
+        name: ParameterValue(LaunchConfiguration(name), value_type=kind) for name, (_, kind, _) in BRIDGE.items()
+    }
     return LaunchDescription(
         [
             DeclareLaunchArgument("store", description="The store's folder; each scene needs its own"),
             DeclareLaunchArgument("namespace", default_value=""),
             DeclareLaunchArgument("robot", default_value="paper", choices=list(ROBOTS)),
-            *(DeclareLaunchArgument(name, default_value=value, description=text) for name, (value, _, text) in BRIDGE.items()),
+            *(
+                DeclareLaunchArgument(name, default_value=value, description=text)
+                for name, (value, _, text) in BRIDGE.items()
+            ),
             OpaqueFunction(function=robot),
             Node(
                 package="rana_ros",

@@ -35,10 +35,10 @@ TOUR_MPS, TOUR_RPS = 0.65, 1.2
 
 
 class BridgeSettings(Section):
-    scene: str = Field("house:10000", description="A mesh file, house:SEED or office:SEED")
-    robot: Literal["paper", "turtlebot"] = Field("paper", description="The body and camera")
-    seed: int = Field(0, ge=0, description="For the start, the photos and the noise")
-    speed: float = Field(1.0, gt=0, le=20, description="Simulated seconds in a real one")
+    scene: str = Field(default="house:10000", description="A mesh file, house:SEED or office:SEED")
+    robot: Literal["paper", "turtlebot"] = Field(default="paper", description="The body and camera")
+    seed: int = Field(default=0, ge=0, description="For the start, the photos and the noise")
+    speed: float = Field(default=1.0, gt=0, le=20, description="Simulated seconds in a real one")
 
 
 class Node(BaseNode):
@@ -71,7 +71,8 @@ class Node(BaseNode):
         return response
 
     def _tour_moves(self) -> Iterator[tuple[float, float]]:
-        for action, self._tour_done in tour(self._simulator):
+        for action, done in tour(self._simulator):
+            self._tour_done = done
             distance_m, _, turn_rad = action.value
             ticks = math.ceil((distance_m / TOUR_MPS + abs(turn_rad) / TOUR_RPS) / TICK_S)
             yield from [(distance_m / ticks, turn_rad / ticks)] * ticks
@@ -102,7 +103,12 @@ class Node(BaseNode):
         message, (x, y, yaw) = Odometry(child_frame_id="base_link"), self._simulator.odometry.pose
         message.header.stamp, message.header.frame_id = stamp, "odom"
         pose, twist = message.pose.pose, message.twist.twist
-        pose.position.x, pose.position.y, pose.orientation.z, pose.orientation.w = x, y, math.sin(yaw / 2), math.cos(yaw / 2)
+        pose.position.x, pose.position.y, pose.orientation.z, pose.orientation.w = (
+            x,
+            y,
+            math.sin(yaw / 2),
+            math.cos(yaw / 2),
+        )
         twist.linear.x, twist.angular.z = forward_mps, turn_rps
         self._odom_out.publish(message)
 

@@ -49,7 +49,15 @@ class Nodes:
         self._folder.mkdir(parents=True, exist_ok=True)
         file = self._folder / f"{name}.yaml"
         file.write_text(yaml.safe_dump({"/**": {"ros__parameters": dict(parameters)}}, allow_unicode=True), "utf-8")
-        command = [sys.executable, "-m", "rana_ros.nodes.start", MODULES[name], "--ros-args", "--params-file", str(file)]
+        command = [
+            sys.executable,
+            "-m",
+            "rana_ros.nodes.start",
+            MODULES[name],
+            "--ros-args",
+            "--params-file",
+            str(file),
+        ]
         environment = os.environ | {"ROS_LOG_DIR": str(self._folder / "ros"), "OMP_NUM_THREADS": "1"}
         with (self._folder / f"{name}.log").open("wb") as log:
             self.processes[name] = subprocess.Popen(

@@ -1,7 +1,7 @@
 """Rebuild the simulator's furniture pack from the catalogues of Debian's `sweethome3d-furniture`.
 
-    pip install fast_simplification
-    python tools/build_furniture.py /usr/share/sweethome3d/furniture sim_bridge/simulators/assets
+pip install fast_simplification
+python tools/build_furniture.py /usr/share/sweethome3d/furniture sim_bridge/simulators/assets
 """
 
 import io

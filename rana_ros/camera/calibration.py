@@ -31,7 +31,9 @@ class Calibration:
     @classmethod
     def of(cls, width: int, height: int, k: Sequence[float], model: str, d: Sequence[float]) -> "Calibration":
         made = cls(int(width), int(height), tuple(map(float, k)), model, tuple(map(float, d)))
-        if len(k) != 9 or not (min(made.k[0], made.k[4], made.width, made.height) > 0 and np.isfinite(made.k + made.d).all()):
+        if len(k) != 9 or not (
+            min(made.k[0], made.k[4], made.width, made.height) > 0 and np.isfinite(made.k + made.d).all()
+        ):
             raise RanaError("the calibration has no image size or focal length: calibrate the camera, or give its hfov")
         if any(made.d) and len(made.d) not in _COEFFICIENTS.get(model, ()):
             raise RanaError(f"cannot rectify {model!r} with {len(d)} coefficients: use {', '.join(_COEFFICIENTS)}")
@@ -43,7 +45,9 @@ class Calibration:
         content = read_yaml(path)
         try:
             size, k = (content["image_width"], content["image_height"]), content["camera_matrix"]["data"]
-            return cls.of(*size, k, content.get("distortion_model", "plumb_bob"), content["distortion_coefficients"]["data"])
+            return cls.of(
+                *size, k, content.get("distortion_model", "plumb_bob"), content["distortion_coefficients"]["data"]
+            )
         except KeyError as error:
             raise RanaError(f"{path} is not a ROS camera calibration: it has no {error}") from None
         except (TypeError, ValueError, RanaError) as error:
@@ -67,7 +71,9 @@ class Lens:
         height, width = image.shape[:2]
         mount, known = (self.settings.height_m, self.settings.pitch_deg), self.calibration
         if known is None:
-            return image, Camera.from_hfov(width, height, self.settings.hfov_deg or photo.hfov_deg or GUESSED_HFOV_DEG, *mount)
+            return image, Camera.from_hfov(
+                width, height, self.settings.hfov_deg or photo.hfov_deg or GUESSED_HFOV_DEG, *mount
+            )
         if not same_shape(image, known.width, known.height):
             raise RanaError(f"{photo.name} does not have the shape of its calibration, {known.width} by {known.height}")
         k = known.k
@@ -95,5 +101,7 @@ def same_shape(image: Array, width: int, height: int) -> bool:
 def _maps(camera: Camera, calibration: Calibration) -> tuple[Array, Array]:
     k = np.array([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1]])
     module = cv2.fisheye if calibration.model == "equidistant" else cv2
-    x, y = module.initUndistortRectifyMap(k, np.array(calibration.d), np.eye(3), k, (camera.width, camera.height), cv2.CV_32FC1)
+    x, y = module.initUndistortRectifyMap(
+        k, np.array(calibration.d), np.eye(3), k, (camera.width, camera.height), cv2.CV_32FC1
+    )
     return x, y

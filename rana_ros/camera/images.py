@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from rana_ros.core.errors import RanaError
 from rana_ros.core.geometry import Array
@@ -46,7 +46,7 @@ def _decode(file: Path | io.BytesIO, name: str) -> Photo:
         if picture.mode.startswith("I"):
             picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
         picture = picture.convert("RGB")
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise RanaError(f"cannot read {name}: it is not a JPEG, PNG, WebP, TIFF or BMP image") from None
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise RanaError(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from None

@@ -29,6 +29,8 @@ def message_photo(message: Any) -> Photo:
     channels, conversion = _ENCODINGS[message.encoding]
     data, row = np.frombuffer(message.data, np.uint8), message.width * channels
     if not 0 < row <= message.step or not 0 < len(data) == message.height * message.step:
-        raise RanaError(f"the camera's frame has {len(data)} bytes, which is not {message.height} rows of {message.step}")
+        raise RanaError(
+            f"the camera's frame has {len(data)} bytes, which is not {message.height} rows of {message.step}"
+        )
     image = data.reshape(message.height, message.step)[:, :row].reshape(message.height, message.width, channels)
     return Photo(image if conversion is None else cv2.cvtColor(image, conversion), "the camera's frame")

@@ -24,7 +24,9 @@ CalibrationOption = Annotated[Path | None, typer.Option("--calibration", metavar
 NamespaceOption = Annotated[str, typer.Option("--namespace", help="The robot's ROS namespace.")]
 
 
-def load_settings(config: Path | None, assignments: list[str] | None, defaults: dict[str, Any] | None = None) -> "Settings":
+def load_settings(
+    config: Path | None, assignments: list[str] | None, defaults: dict[str, Any] | None = None
+) -> "Settings":
     from rana_ros.core.settings import make_settings, read_settings
 
     values = (defaults or {}) | (read_settings(config) if config else {})
@@ -82,7 +84,9 @@ def progress() -> Iterator[Callable[[str], Callable[[float, float], None]]]:
 
     console = Console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False) as bar:
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False
+    ) as bar:
         task, printed_s = bar.add_task("starting", total=None), time.monotonic()
 
         def stage(name: str) -> Callable[[float, float], None]:

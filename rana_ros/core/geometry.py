@@ -19,6 +19,13 @@ class Pose2(NamedTuple):
     def of(cls, values: ArrayLike) -> "Pose2":
         return cls(*np.asarray(values, dtype=float).tolist())
 
+    @classmethod
+    def at(cls, point: ArrayLike, yaw: float) -> "Pose2":
+        return cls.of(np.append(point, yaw))
+
+
+ORIGIN = Pose2()
+
 
 def wrap(angle: ArrayLike) -> Array:
     return np.asarray((np.asarray(angle) + np.pi) % (2 * np.pi) - np.pi)

@@ -31,15 +31,19 @@ class ModelSettings(Section):
         default_factory=lambda: PACKAGE / "models" / "binocular",
         description="The binocular head's bundle. Default: the shipped one",
     )
-    provider: Literal["cpu", "cuda"] = Field("cpu", description="ONNX Runtime's provider. The CPU runs DINOv2 in int8")
-    threads: int = Field(1, ge=1, description="Threads for each network")
+    provider: Literal["cpu", "cuda"] = Field(
+        default="cpu", description="ONNX Runtime's provider. The CPU runs DINOv2 in int8"
+    )
+    threads: int = Field(default=1, ge=1, description="Threads for each network")
 
 
 class CameraSettings(Section):
-    height_m: float = Field(1.0, gt=0, le=3, description="Height of the lens above the floor")
-    pitch_deg: float = Field(0.0, ge=-45, le=45, description="Positive when the camera looks down")
-    hfov_deg: float | None = Field(None, ge=10, le=150, description="Field of view, for a camera with no calibration")
-    compressed: bool = Field(False, description="Read `camera/image_raw/compressed`")
+    height_m: float = Field(default=1.0, gt=0, le=3, description="Height of the lens above the floor")
+    pitch_deg: float = Field(default=0.0, ge=-45, le=45, description="Positive when the camera looks down")
+    hfov_deg: float | None = Field(
+        default=None, ge=10, le=150, description="Field of view, for a camera with no calibration"
+    )
+    compressed: bool = Field(default=False, description="Read `camera/image_raw/compressed`")
 
     def with_hfov(self, hfov_deg: float | None) -> "CameraSettings":
         """Another lens on the same mounting."""
@@ -48,39 +52,41 @@ class CameraSettings(Section):
 
 
 class RobotSettings(Section):
-    name: str = Field("robot", min_length=1, description="Recorded with each view")
-    radius_m: float = Field(0.18, gt=0, le=1, description="Radius of the body")
-    speed_mps: float = Field(0.2, gt=0, le=2, description="Highest forward speed")
-    turn_rps: float = Field(0.8, gt=0, le=4, description="Highest turning speed, in radians a second")
-    stamped_cmd_vel: bool = Field(False, description="Publish `TwistStamped` on `cmd_vel`, not `Twist`")
-    sensor_timeout_s: float = Field(0.4, gt=0, description="Stop when the camera or odometry is silent this long")
+    name: str = Field(default="robot", min_length=1, description="Recorded with each view")
+    radius_m: float = Field(default=0.18, gt=0, le=1, description="Radius of the body")
+    speed_mps: float = Field(default=0.2, gt=0, le=2, description="Highest forward speed")
+    turn_rps: float = Field(default=0.8, gt=0, le=4, description="Highest turning speed, in radians a second")
+    stamped_cmd_vel: bool = Field(default=False, description="Publish `TwistStamped` on `cmd_vel`, not `Twist`")
+    sensor_timeout_s: float = Field(
+        default=0.4, gt=0, description="Stop when the camera or odometry is silent this long"
+    )
 
 
 class IngestSettings(Section):
-    record: bool = Field(False, description="Record from the start, without `rana record on`")
-    keyframe_m: float = Field(0.25, gt=0, description="Keep a frame after moving this far")
-    keyframe_deg: float = Field(15.0, gt=0, description="Keep a frame after turning this far")
+    record: bool = Field(default=False, description="Record from the start, without `rana record on`")
+    keyframe_m: float = Field(default=0.25, gt=0, description="Keep a frame after moving this far")
+    keyframe_deg: float = Field(default=15.0, gt=0, description="Keep a frame after turning this far")
 
 
 class ContextSettings(Section):
-    kind: ContextKind = Field("linked", description="Which stored views accompany the policy")
-    size: int = Field(8, ge=2, le=64, description="N, the views in a context")
-    shortlist: int = Field(100, ge=1, description="`static`: nearest views that MMR chooses from")
-    beta: float = Field(0.5, ge=0, le=1, description="`static`: MMR's weight on relevance")
+    kind: ContextKind = Field(default="linked", description="Which stored views accompany the policy")
+    size: int = Field(default=8, ge=2, le=64, description="N, the views in a context")
+    shortlist: int = Field(default=100, ge=1, description="`static`: nearest views that MMR chooses from")
+    beta: float = Field(default=0.5, ge=0, le=1, description="`static`: MMR's weight on relevance")
     graph: Literal["sparse_weighted", "sparse_binary", "dense_weighted"] = Field(
-        "sparse_weighted", description="`dynamic`: the paper's SWG, SBG or DWG"
+        default="sparse_weighted", description="`dynamic`: the paper's SWG, SBG or DWG"
     )
     threshold: float | None = Field(
-        None, ge=-1, le=1, description="`dynamic`: least similarity of an edge. Default: 0.75, or 0.4 if dense"
+        default=None, ge=-1, le=1, description="`dynamic`: least similarity of an edge. Default: 0.75, or 0.4 if dense"
     )
 
 
 class MissionSettings(Section):
-    max_steps: int = Field(1500, ge=1, description="Moves and turns before a mission is timed out")
+    max_steps: int = Field(default=1500, ge=1, description="Moves and turns before a mission is timed out")
 
 
 class Settings(Section):
-    store: Folder | None = Field(None, description="The store's folder, for the nodes")
+    store: Folder | None = Field(default=None, description="The store's folder, for the nodes")
     models: ModelSettings = Field(default_factory=ModelSettings)
     camera: CameraSettings = Field(default_factory=CameraSettings)
     robot: RobotSettings = Field(default_factory=RobotSettings)
@@ -92,7 +98,7 @@ class Settings(Section):
 def fields(model: type[BaseModel] = Settings, prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
     """Every setting under its dotted name."""
     for name, field in model.model_fields.items():
-        if field.description is None and field.annotation is not None:
+        if isinstance(field.annotation, type) and issubclass(field.annotation, Section):
             yield from fields(field.annotation, f"{prefix}{name}.")
         else:
             yield prefix + name, field

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 from rana_ros.core.camera import Camera
-from rana_ros.core.geometry import Array, Pose2, compose
+from rana_ros.core.geometry import ORIGIN, Array, Pose2, compose
 
 STEP_M = 0.25
 TURN_RAD = math.radians(10)
@@ -58,7 +58,7 @@ class Place:
     """A pose as seen from a stored view. Unlike layout coordinates, it stays true when the layout is rebuilt."""
 
     view: str
-    offset: Pose2 = Pose2()
+    offset: Pose2 = ORIGIN
 
     def moved(self, motion: Array | Pose2) -> "Place":
         return Place(self.view, Pose2.of(compose(self.offset, motion)))

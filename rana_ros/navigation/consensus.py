@@ -23,7 +23,7 @@ class Cluster:
 
 def evidence(sightings: Sequence[Sighting]) -> Array:
     """A sure sighting outweighs several doubtful ones, up to a point."""
-    return -np.log(1.02 - np.array([sighting.confidence for sighting in sightings])) + np.log(1.02)
+    return np.asarray(-np.log1p(np.array([sighting.confidence for sighting in sightings]) / -1.02))
 
 
 def find(retrieval: Retrieval, places: Sequence[Place]) -> tuple[Array, Array]:

@@ -56,7 +56,9 @@ class Driver:
         while (length(np.reshape(self._setbacks, (-1, 3)) - odom) < 1).sum() < MOST_SETBACKS:
             plan = self._plan
             if plan is None or length(between(plan.made_at, odom)) > REPLAN_M or length(plan.goal - goal) > 0.3:
-                route = self._retrieval.route(here.place, target.place, self.obstacles.surroundings(odom), self._context_size)
+                route = self._retrieval.route(
+                    here.place, target.place, self.obstacles.surroundings(odom), self._context_size
+                )
                 if route is None:
                     break
                 self.route, plan = route, _Plan(transform(odom, route.points), odom, goal)

@@ -37,7 +37,9 @@ class PhotoGoal:
         if here is not None and seen.confidence > 0.2:
             self._glimpses.append(Sighting(here.moved(seen.pose), seen.sigma_m, seen.sigma_rad, seen.confidence))
         self._odom = odom
-        self.in_sight = bool(seen.confidence > CONFIRMING_CONFIDENCE and length(seen.pose) < 1.2 and abs(seen.pose.yaw) < 0.6)
+        self.in_sight = bool(
+            seen.confidence > CONFIRMING_CONFIDENCE and length(seen.pose) < 1.2 and abs(seen.pose.yaw) < 0.6
+        )
         if self.in_sight:
             self._sure.append(Pose2.of(compose(odom, seen.pose)))
 
@@ -55,4 +57,8 @@ class PhotoGoal:
         if not self.rejected:
             return ranked
         components, searched = find(self._retrieval, self.rejected)
-        return [one for one in ranked if not ((components == one.component) & (length(searched - one.pose) < _SEARCHED_M)).any()]
+        return [
+            one
+            for one in ranked
+            if not ((components == one.component) & (length(searched - one.pose) < _SEARCHED_M)).any()
+        ]

@@ -76,9 +76,15 @@ class Localiser:
         self._seen = (self._seen + [_Seen(sighting, odom, self._travelled_m) for sighting in found])[-_REMEMBERED:]
         self._weights = np.append(self._weights * fade, weights)[-_REMEMBERED:]
         self.fixes = self._sure(clusters(self._retrieval, self._carried(odom), self._weights, most=4))
-        if self.fixes and self._travelled_m - self._seen[max(f.members[-1] for f in self.fixes.values())].travelled_m > BLIND_M:
+        if (
+            self.fixes
+            and self._travelled_m - self._seen[max(f.members[-1] for f in self.fixes.values())].travelled_m > BLIND_M
+        ):
             self.fixes, self._seen, self._weights = {}, [], np.zeros(0)
-        return bool(expected and self._distances(expected, [fix.place for fix in self.fixes.values()]).min(initial=np.inf) > _JUMP_M)
+        return bool(
+            expected
+            and self._distances(expected, [fix.place for fix in self.fixes.values()]).min(initial=np.inf) > _JUMP_M
+        )
 
     def _continues(self, features: Features, odom: Pose2) -> bool:
         """Whether the view has changed as odometry says that it should."""

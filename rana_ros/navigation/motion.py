@@ -31,7 +31,11 @@ class Motion:
         if self._wanted.x:
             left_m = self._wanted.x - made.x
             straighten = max(-robot.turn_rps, min(robot.turn_rps, -2 * made.yaw))
-            return (min(robot.speed_mps, max(_SLOWEST_MPS, _GAIN_HZ * left_m)), straighten) if left_m > _DONE_M else None
+            return (
+                (min(robot.speed_mps, max(_SLOWEST_MPS, _GAIN_HZ * left_m)), straighten) if left_m > _DONE_M else None
+            )
         side = math.copysign(1, self._wanted.yaw)
         left_rad = side * (self._wanted.yaw - made.yaw)
-        return (0.0, side * min(robot.turn_rps, max(_SLOWEST_RPS, _GAIN_HZ * left_rad))) if left_rad > _DONE_RAD else None
+        return (
+            (0.0, side * min(robot.turn_rps, max(_SLOWEST_RPS, _GAIN_HZ * left_rad))) if left_rad > _DONE_RAD else None
+        )

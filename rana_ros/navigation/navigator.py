@@ -46,7 +46,7 @@ class Navigator:
     def step(self, frame: Frame) -> Action | End:
         """Call with a frame taken after the last action was carried out."""
         bumped = self._move(frame.odom)
-        decision = self._turn_on(frame)
+        decision: Action | End | None = self._turn_on(frame)
         if decision is None:
             self._look(frame, bumped)
             if self.goal.arrived():

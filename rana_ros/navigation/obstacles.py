@@ -1,4 +1,4 @@
-"""What the robot has lately seen of the ground round it, and what it has bumped into. All is kept in odometry's frame."""
+"""What the robot has lately seen of the ground, and what it has bumped into, in odometry's frame."""
 
 from collections import deque
 

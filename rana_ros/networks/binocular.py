@@ -24,7 +24,9 @@ class Block(nn.Module):
         self.query = nn.Linear(WIDTH, WIDTH // 2)
         self.key_value = nn.Linear(WIDTH, WIDTH)
         self.mix = nn.Linear(WIDTH // 2, WIDTH)
-        self.mlp = nn.Sequential(nn.LayerNorm(WIDTH), nn.Linear(WIDTH, 2 * WIDTH), nn.ReLU(), nn.Linear(2 * WIDTH, WIDTH))
+        self.mlp = nn.Sequential(
+            nn.LayerNorm(WIDTH), nn.Linear(WIDTH, 2 * WIDTH), nn.ReLU(), nn.Linear(2 * WIDTH, WIDTH)
+        )
 
     def forward(self, x: Tensor) -> Tensor:
         x = x + self.local(x.unflatten(1, (GRID, GRID)).permute(0, 3, 1, 2)).permute(0, 2, 3, 1).flatten(1, 2)

@@ -35,7 +35,9 @@ def to_onnx(module: nn.Module, inputs: dict[str, Tensor], outputs: list[str], ba
     model: onnx.ModelProto = program.model_proto
     # The exporter's notes hold stack traces, with the paths of the machine that it ran on.
     del model.graph.value_info[:]
-    for part in (model, model.graph, *model.graph.node, *model.graph.initializer, *model.graph.input, *model.graph.output):
+    graph = model.graph
+    parts: list[Any] = [model, graph, *graph.node, *graph.initializer, *graph.input, *graph.output]
+    for part in parts:
         del part.metadata_props[:]
     return model
 

@@ -14,7 +14,9 @@ class BaseNode(rclpy.node.Node):
     def __init__(self, name: str) -> None:
         super().__init__(name, automatically_declare_parameters_from_overrides=True)
         given = self.get_parameters_by_prefix("").items()
-        self.values = {key: p.value for key, p in given if key not in ("use_sim_time", "start_type_description_service")}
+        self.values = {
+            key: p.value for key, p in given if key not in ("use_sim_time", "start_type_description_service")
+        }
 
     def close(self) -> None:
         """Called once before the process ends, while publishing still works."""

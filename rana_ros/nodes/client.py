@@ -81,7 +81,9 @@ class Client:
         """Cancel the mission, whoever sent it. False if there was none."""
         return bool(self.call(CancelGoal, "navigate/_action/cancel_goal").goals_canceling)
 
-    def go(self, photo: bytes, hfov_deg: float | None = None, on_progress: Callable[[Any], None] = lambda _: None) -> Result:
+    def go(
+        self, photo: bytes, hfov_deg: float | None = None, on_progress: Callable[[Any], None] = lambda _: None
+    ) -> Result:
         """Drive to a photo and wait for the result. Ctrl-C cancels the mission."""
         name = self.node.resolve_topic_name("navigate")
         if not self._navigate.wait_for_server(self._timeout_s):

@@ -47,7 +47,9 @@ def to_place(message: Any) -> Place:
 
 
 def camera_message(camera: Camera) -> Any:
-    return msg.Camera(**{key: value if key in ("width", "height") else float(value) for key, value in asdict(camera).items()})
+    return msg.Camera(
+        **{key: value if key in ("width", "height") else float(value) for key, value in asdict(camera).items()}
+    )
 
 
 def to_camera(message: Any) -> Camera:

@@ -20,8 +20,8 @@ from rana_ros.camera.images import decode_photo, to_jpeg
 from rana_ros.core.errors import RanaError
 from rana_ros.core.geometry import Pose2
 from rana_ros.core.values import Action, Outcome
-from rana_ros.navigation.motion import Motion
 from rana_ros.navigation.journal import End
+from rana_ros.navigation.motion import Motion
 from rana_ros.navigation.navigator import Navigator
 from rana_ros.nodes.base import StoreNode
 from rana_ros.nodes.convert import seconds
@@ -63,9 +63,13 @@ class Node(StoreNode):
         self._vision, self._store = Vision(self.settings.models), self.open_store()
         self._retrieval, self._worker = RemoteRetrieval(self, self._vision.checksum), ThreadPoolExecutor(1)
         # The wall clock of a robot may jump.
-        self._ticks = self.get_clock() if self.get_parameter("use_sim_time").value else Clock(clock_type=ClockType.STEADY_TIME)
+        self._ticks = (
+            self.get_clock() if self.get_parameter("use_sim_time").value else Clock(clock_type=ClockType.STEADY_TIME)
+        )
         self._sensors = Sensors(self, self._now_s, self._on_image)
-        self._cmd_vel = self.create_publisher(TwistStamped if self.settings.robot.stamped_cmd_vel else Twist, "cmd_vel", 1)
+        self._cmd_vel = self.create_publisher(
+            TwistStamped if self.settings.robot.stamped_cmd_vel else Twist, "cmd_vel", 1
+        )
         self._mission: _Mission | None = None
         self._server = ActionServer(
             self,
@@ -93,11 +97,18 @@ class Node(StoreNode):
         handle.execute(self._mission.conclude)
         if not self._cmd_vel.get_subscription_count():
             kind = self._cmd_vel.msg_type.__name__
-            self._finish(End(Outcome.BLOCKED, f"nothing takes {kind} on {self._cmd_vel.topic_name}: see robot.stamped_cmd_vel"))
+            self._finish(
+                End(Outcome.BLOCKED, f"nothing takes {kind} on {self._cmd_vel.topic_name}: see robot.stamped_cmd_vel")
+            )
 
     def _on_image(self, image: Any, odom: Pose2) -> None:
         mission = self._mission
-        if mission and not mission.thinking and not mission.motion and seconds(image.header.stamp) >= mission.still_since_s:
+        if (
+            mission
+            and not mission.thinking
+            and not mission.motion
+            and seconds(image.header.stamp) >= mission.still_since_s
+        ):
             mission.thinking = self._worker.submit(self._think, mission, image, odom)
 
     def _think(self, mission: _Mission, image: Any, odom: Pose2) -> Action | End | None:
@@ -150,7 +161,9 @@ class Node(StoreNode):
                 return
             if decision and (navigator := mission.navigator):
                 mission.motion = Motion(decision, odom, now_s, self.settings.robot)
-                progress = Navigate.Feedback(state=navigator.state, steps=navigator.journal.steps, remaining_m=navigator.driver.remaining_m)
+                progress = Navigate.Feedback(
+                    state=navigator.state, steps=navigator.journal.steps, remaining_m=navigator.driver.remaining_m
+                )
                 mission.handle.publish_feedback(progress)
         command = mission.motion.command(odom, now_s) if mission.motion else None
         if mission.motion and command is None:

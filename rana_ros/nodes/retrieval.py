@@ -93,7 +93,9 @@ class Node(StoreNode):
         if request.model != self._library.vision.checksum:
             raise RanaError("the policy and retrieval nodes run different models: give both the same `models` settings")
         features = Features.from_bytes(to_camera(request.camera), bytes(request.features))
-        found = self._retriever.locate(features, _bounded(request.count), to_place(request.near) if request.near.view else None)
+        found = self._retriever.locate(
+            features, _bounded(request.count), to_place(request.near) if request.near.view else None
+        )
         return {"sightings": [msg.Sighting(**{**vars(one), "place": place_message(one.place)}) for one in found]}
 
     def _resolve(self, request: Any) -> dict[str, Any]:

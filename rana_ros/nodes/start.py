@@ -15,7 +15,9 @@ def require_ros() -> None:
     # Inside a checkout, the folder of definitions would pass for the built package.
     built = importlib.util.find_spec("rana_interfaces")
     if not built or not built.origin:
-        raise RanaError("rana_interfaces is not built: run `make setup`, or give colcon `--base-paths . rana_interfaces`")
+        raise RanaError(
+            "rana_interfaces is not built: run `make setup`, or give colcon `--base-paths . rana_interfaces`"
+        )
 
 
 def start(module: str) -> None:

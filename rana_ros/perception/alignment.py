@@ -45,7 +45,9 @@ def align(matches: Matches) -> Alignment:
 def _consensus(matches: Matches) -> Array:
     """Try poses from pairs of matches, then solve the Procrustes problem on those that agree with the best."""
     a, b = matches.sights[..., 0] + 1j * matches.sights[..., 1]
-    slack = 0.02 + (np.abs(a) * (0.04 + matches.depth_sigmas[0])) ** 2 + (np.abs(b) * (0.04 + matches.depth_sigmas[1])) ** 2
+    slack = (
+        0.02 + (np.abs(a) * (0.04 + matches.depth_sigmas[0])) ** 2 + (np.abs(b) * (0.04 + matches.depth_sigmas[1])) ** 2
+    )
     climb = (matches.sights[0, ..., 2] - matches.sights[1, ..., 2] - matches.rise[:, None]) ** 2
     weights = matches.weights * np.exp(-climb / slack) + 1e-9
 
@@ -86,7 +88,7 @@ def refine(matches: Matches, poses: Array) -> Alignment:
     system[..., 0, 0] = system[..., 1, 1] = -1
     system[..., 0, 4], system[..., 2, 4] = a[..., 2], -a[..., 0]
     for width in _ROUNDS:
-        b = transform(state[:, None, :3] * np.float32([0, 0, 1]), matches.sights[1])
+        b = transform(state[:, None, :3] * np.array([0, 0, 1], np.float32), matches.sights[1])
         q = b * matches.depth_sigmas[1, ..., None] / across
         v = q - u * _dot(u, q)
         v /= np.sqrt(1 + _dot(q, v))

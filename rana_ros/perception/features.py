@@ -13,7 +13,7 @@ from rana_ros.perception.keypoints import KEYPOINT
 
 @dataclass(frozen=True)
 class Features:
-    """DINOv2's `descriptor` (DESCRIPTOR,), and the head's `patches` (PATCHES, PATCH) and `scan` (BEAMS, 2), and SIFT's `keypoints`."""
+    """DINOv2's `descriptor`, the head's `patches` (PATCHES, PATCH) and `scan` (BEAMS, 2), and SIFT's `keypoints`."""
 
     camera: Camera
     descriptor: Array
@@ -35,7 +35,9 @@ class Features:
     def lifted_keypoints(self) -> tuple[Array, Array]:
         """The keypoints' sights, and the errors of their depths, from the four patches round each."""
         cells = self.keypoints["cell"]
-        corners = np.clip(np.floor(cells), 0, GRID - 2)[:, None] + np.float32([[0, 0], [1, 0], [0, 1], [1, 1]])
+        corners = np.clip(np.floor(cells), 0, GRID - 2)[:, None] + np.array(
+            [[0, 0], [1, 0], [0, 1], [1, 1]], np.float32
+        )
         shares = (1 - np.abs(corners - np.clip(cells, 0, GRID - 1)[:, None])).prod(2)
         rays = np.column_stack([cells, np.ones_like(cells[:, 0])]) @ np.linalg.inv(self.grid.projection[:, :3]).T
         depths = self.patches[corners.astype(int) @ [1, GRID], LOG_DEPTH : DEPTH_SIGMA + 1]
@@ -60,9 +62,9 @@ class Features:
 
 
 def blend(shares: Array, rays: Array, depths: Array) -> tuple[Array, Array]:
-    """The sight and depth error of a point between W patches: `shares` (..., W), `rays` (..., W, 3), `depths` (..., W, 2).
+    """The sight and depth error of a point between W patches, given their `shares` (..., W) and `rays` (..., W, 3).
 
-    `depths` are log depths and their errors. Across an edge the patches disagree, which adds to the error.
+    `depths` (..., W, 2) are log depths and their errors. Across an edge the patches disagree, which adds to the error.
     """
     log_depth = (shares * depths[..., 0]).sum(-1, keepdims=True)
     variance = (shares * (depths[..., 1] ** 2 + 0.5 * (depths[..., 0] - log_depth) ** 2)).sum(-1)

@@ -13,6 +13,9 @@ KEPT = 48
 _RATIOS = (0.6, 0.85)
 """Lowe's ratio: up to the first a match counts in full, and from the second not at all."""
 
+# Pictures this small gain nothing from OpenCV's threads, which would compete with the networks'.
+cv2.setNumThreads(1)
+
 
 def detect(image: Array) -> Array:
     """(KEYPOINTS,) of KEYPOINT."""

@@ -38,9 +38,14 @@ class _Batch:
         self.views = views = [*firsts, *seconds]
         self.own = np.arange(len(views))[:, None]
         self.other = np.roll(self.own, len(firsts))
-        self.patches, self.sights = np.stack([view.patches for view in views]), np.stack([view.sights for view in views])
+        self.patches, self.sights = (
+            np.stack([view.patches for view in views]),
+            np.stack([view.sights for view in views]),
+        )
         self.keypoints = np.stack([view.keypoints for view in views])
-        self.keypoint_sights, self.keypoint_sigmas = map(np.stack, zip(*(view.lifted_keypoints for view in views), strict=True))
+        self.keypoint_sights, self.keypoint_sigmas = map(
+            np.stack, zip(*(view.lifted_keypoints for view in views), strict=True)
+        )
         self.heights = np.array([view.camera.mount_height_m for view in views], np.float32)
         self.partners, self.best, self.windows = match(source=self.patches, target=self.patches[self.other[:, 0]])
         self.belief = self.windows.sum(2)
@@ -62,7 +67,7 @@ class _Batch:
             return np.stack([np.hstack([a_source, a_target, a_keypoint]), np.hstack([b_target, b_source, b_keypoint])])
 
         patch_rad = np.array([(view.grid.fx * view.grid.fy) ** -0.5 for view in self.views], np.float32)
-        in_patches = np.repeat(np.float32([PATCH_SIGMA, KEYPOINT_SIGMA]), [2 * MATCHES, keypoints.KEPT])
+        in_patches = np.repeat(np.array([PATCH_SIGMA, KEYPOINT_SIGMA], np.float32), [2 * MATCHES, keypoints.KEPT])
         return Matches(
             sights=by_view(self.sights[own, kept], partner_sights, self.keypoint_sights[at_points]),
             depth_sigmas=by_view(self.patches[own, kept, DEPTH_SIGMA], partner_sigmas, self.keypoint_sigmas[at_points]),
@@ -72,7 +77,7 @@ class _Batch:
         )
 
     def _project(self, sights: Array, poses: Array) -> tuple[Array, Array, Array]:
-        """Where the pose puts each view's points in the other: their cells, their depths, and whether they are inside."""
+        """Where the pose puts each view's points in the other: cells, depths, and whether they are inside."""
         points = transform(np.concatenate([invert(poses), poses])[:, None], sights)
         points[..., 2] += self.heights[:, None]
         projections = np.stack([view.grid.projection for view in self.views])[self.other[:, 0]]
@@ -84,7 +89,7 @@ class _Batch:
     def patch_clues(self, alignment: Alignment) -> Array:
         """(P, 2, PATCHES, PATCH_CLUES): does the other view show this patch where the pose says that it should?"""
         patches, (cells, depth, inside) = self.patches, self._project(self.sights, alignment.poses)
-        found = patches[self.other, np.clip(np.rint(cells), 0, GRID - 1).astype(np.intp) @ [1, GRID]]
+        found = patches[self.other, np.clip(np.rint(cells), 0, GRID - 1).astype(np.intp).dot([1, GRID])]
         behind, sigmas = np.clip(np.log(depth) - found[..., LOG_DEPTH], -1, 1), patches[..., DEPTH_SIGMA]
         within = [
             np.ones_like(behind),
@@ -95,7 +100,13 @@ class _Batch:
             np.sqrt(np.abs(patches[..., COLOUR] - found[..., COLOUR]).mean(2)),
             np.log(depth) / 2,
         ]
-        anywhere = [3 * self.best - 2, self.belief, 3 * patches[..., UNMATCHED] - 2, patches[..., LOG_DEPTH] / 2, 3 * sigmas]
+        anywhere = [
+            3 * self.best - 2,
+            self.belief,
+            3 * patches[..., UNMATCHED] - 2,
+            patches[..., LOG_DEPTH] / 2,
+            3 * sigmas,
+        ]
         return np.stack(np.split(np.stack([clue * inside for clue in within] + anywhere, 2, dtype=np.float32), 2), 1)
 
     def pair_clues(self, matches: Matches, alignment: Alignment) -> Array:

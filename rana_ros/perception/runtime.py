@@ -13,7 +13,9 @@ _PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 class Network:
     def __init__(self, bundle: Bundle, name: str, settings: ModelSettings) -> None:
         provider = _PROVIDERS[settings.provider]
-        absent = RanaError(f"ONNX Runtime has no working {provider}: install onnxruntime-gpu, or set models.provider=cpu")
+        absent = RanaError(
+            f"ONNX Runtime has no working {provider}: install onnxruntime-gpu, or set models.provider=cpu"
+        )
         if provider not in onnxruntime.get_available_providers():
             raise absent
         options = onnxruntime.SessionOptions()

@@ -34,7 +34,9 @@ class Comparison:
 class Vision:
     def __init__(self, settings: ModelSettings) -> None:
         head = Bundle(settings.head, remedy="set models.head to a folder that `rana train binocular` wrote")
-        self._lift, self._match, self._judge = (Network(head, f"{n}.onnx", settings) for n in ("lift", "match", "judge"))
+        self._lift, self._match, self._judge = (
+            Network(head, f"{n}.onnx", settings) for n in ("lift", "match", "judge")
+        )
         self._encoder = Encoder(settings)
         parts = self._encoder.checksum, self._lift.checksum, self._judge.checksum
         self.checksum = sha256("".join(parts).encode())[:16]

@@ -32,7 +32,9 @@ def render(library: Library) -> str:
     layout = atlas.layout
     count = int(layout.components.max()) + 1
     shown = {layout.find(place)[0] for mission in missions[-MOST_MISSIONS:] for place in mission.track[:1]}
-    plans = {part: Plan(layout, atlas.ground(part), part) for part in {*range(min(count, MOST_PARTS)), *shown} - {UNPLACED}}
+    plans = {
+        part: Plan(layout, atlas.ground(part), part) for part in {*range(min(count, MOST_PARTS)), *shown} - {UNPLACED}
+    }
 
     def pictures(rows: Any, most: int) -> list[Picture]:
         chosen = (library.views[rows[i]] for i in np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int))

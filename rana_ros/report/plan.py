@@ -23,7 +23,7 @@ class Plan:
         cells = np.argwhere((known > 0.3) | ground.driven)
         low, high = ground.lattice.points([cells.min(0) - 4, cells.max(0) + 4])
         self.box = (low[0], -high[1], *(high - low))
-        low, high = ground.lattice.points([(-0.5, -0.5), np.subtract(ground.lattice.shape, 0.5)])
+        low, high = ground.lattice.points(np.array([(0, 0), ground.lattice.shape]) - 0.5)
         self.ground_box = (low[0], -high[1], *(np.array(ground.lattice.shape) * CELL_M))
         grey = 255 - 200 * np.clip(2 * ground.seen.taken - 0.4, 0, 1)
         picture = np.dstack([grey, grey, grey, 255 * known]).transpose(1, 0, 2)[::-1].astype(np.uint8)
@@ -34,7 +34,10 @@ class Plan:
 
     def _segments(self, edges: Edges) -> str:
         edges, poses = edges[self._layout.components[edges.a] == self.number], self._layout.poses
-        return "".join(f"M{a[0]:.2f} {-a[1]:.2f}L{b[0]:.2f} {-b[1]:.2f}" for a, b in zip(poses[edges.a], poses[edges.b], strict=True))
+        return "".join(
+            f"M{a[0]:.2f} {-a[1]:.2f}L{b[0]:.2f} {-b[1]:.2f}"
+            for a, b in zip(poses[edges.a], poses[edges.b], strict=True)
+        )
 
     def marks(self, places: Sequence[Place]) -> list[Array]:
         """x, y and heading in degrees, of those places that lie in this component."""

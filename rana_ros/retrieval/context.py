@@ -40,7 +40,11 @@ def similarity_graph(index: Index, settings: ContextSettings, exact_up_to: int =
             similarity, columns = index.search(block, NEIGHBOURS + 1)
         kept = (similarity > threshold) & (columns < len(vectors))
         # Duplicates would weigh zero, which SciPy reads as no edge.
-        weights = np.ones(kept.sum()) if settings.graph == "sparse_binary" else np.sqrt(np.maximum(1 - similarity[kept], 1e-12))
+        weights = (
+            np.ones(kept.sum())
+            if settings.graph == "sparse_binary"
+            else np.sqrt(np.maximum(1 - similarity[kept], 1e-12))
+        )
         blocks.append(csr_matrix((weights, (kept.nonzero()[0], columns[kept])), (len(block), len(vectors))))
     graph = vstack(blocks, "csr")
     return graph.maximum(graph.T)

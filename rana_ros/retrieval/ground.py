@@ -62,7 +62,7 @@ class Ground:
     @classmethod
     def of(cls, layout: Layout, component: int, scans: list[Array]) -> "Ground":
         rows = np.flatnonzero(layout.components == component)
-        poses, cameras = layout.poses[rows], [layout.views[row].camera for row in rows]
+        poses, cameras = layout.poses[rows], [layout.views[row].camera for row in rows.tolist()]
         lattice = Lattice.around(poses, CELL_M, REACH_M + 1)
         bearings = np.array([camera.bearings(BEAMS) for camera in cameras])
         scales = np.array([layout.scale(camera) for camera in cameras])

@@ -1,4 +1,4 @@
-"""What the navigator asks of retrieval, whether in the same process or over ROS. Retrieval keeps nothing between calls."""
+"""What the navigator asks of retrieval, in the same process or over ROS. No call depends on an earlier one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class Sighting:
 
 @dataclass(frozen=True)
 class Surroundings:
-    """What a robot has met lately, in its own frame: `scans` (K, BEAMS, 2) from `poses` (K, 3), and `blockages` (B, 2)."""
+    """In the robot's frame: recent `scans` (K, BEAMS, 2) from `poses` (K, 3), and `blockages` (B, 2)."""
 
     camera: Camera
     radius_m: float

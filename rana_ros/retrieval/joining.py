@@ -38,7 +38,9 @@ def _close_loops(poses: Array, odometry: Edges, links: Edges, believed: Array) -
         components, errors = edges.components(len(poses)), links.errors(poses)
         within = components[links.a] == components[links.b]
         fitting = within & links.agree(errors)
-        doubtful = np.flatnonzero(within & ~fitting & (links.confidence > 0.9) & links.agree(errors, _DRIFT * longest_m))
+        doubtful = np.flatnonzero(
+            within & ~fitting & (links.confidence > 0.9) & links.agree(errors, _DRIFT * longest_m)
+        )
         graph = edges.graph(len(poses))
         for chunk in np.array_split(doubtful, 1 + len(doubtful) // 64):
             apart_m = dijkstra(graph, False, links.a[chunk], limit=longest_m)[np.arange(len(chunk)), links.b[chunk]]
@@ -86,7 +88,7 @@ def _join(poses: Array, edges: Edges, links: Edges, gists: Array, least_support:
 
 
 def _consensus(poses: Array, links: Edges) -> tuple[Array, Array, float]:
-    """The move of `b`'s component that most links agree on, those links, and their weight less that of the best rival."""
+    """The move of `b`'s component that most links agree on, those links, and their weight less the best rival's."""
     sureness = np.clip(np.log(links.confidence / (1 - links.confidence)) / 4, 0.05, 1)
     # Links from one view share its mistakes.
     weights = sureness / np.sqrt(np.bincount(links.a)[links.a] * np.bincount(links.b)[links.b])

@@ -25,6 +25,7 @@ NEIGHBOURHOOD_M = 3.0
 """Views this near along a trail are joined by odometry, and would crowd out the links that close loops."""
 LEAST_CONFIDENCE = 0.5
 SHORTLIST = 400
+_SPREAD_RANKS = (0, 1, 2, 4, 7, 11, 17, 25, 36, 50, 70, 100)
 _BATCH = 32
 
 
@@ -52,7 +53,9 @@ class Library:
 
     def require_views(self) -> None:
         if not len(self.gists):
-            raise RanaError(f"the store {self.store.folder} is empty: record a drive, or add pictures with `rana ingest`")
+            raise RanaError(
+                f"the store {self.store.folder} is empty: record a drive, or add pictures with `rana ingest`"
+            )
 
     def index_new(self, progress: Progress = _quietly) -> None:
         """Make every view that has arrived searchable."""
@@ -132,7 +135,8 @@ class Library:
             return []
         ranked = [other for other in self.gists.search(self.features(row).gist, SHORTLIST)[1].tolist() if other != row]
         if view.odom is None:
-            return self.varied(ranked, LINK_CANDIDATES)
+            # Nothing tells which views are from the same spot, and the ten nearest would be just those.
+            return self.varied((ranked[rank] for rank in _SPREAD_RANKS if rank < len(ranked)), len(_SPREAD_RANKS))
         gaps = {other: abs(self._travelled[other] - here) for other in ranked if self.views[other].trail == view.trail}
         # One view a little way along the trail measures the head's scale against odometry.
         gauge = [other for other, gap in gaps.items() if 0.7 < gap < NEIGHBOURHOOD_M][:1]

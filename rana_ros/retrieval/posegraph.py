@@ -74,7 +74,9 @@ def optimise(poses: Array, edges: Edges, widths: tuple[float, ...] = (6.0, 3.0, 
         trust = np.where(edges.confidence < 1, 1 / (1 + ((errors * whiten) ** 2).sum(1) / width**2), 1)
         scale = whiten * np.sqrt(trust * edges.confidence)[:, None]
         values = (slopes * scale[..., None]).ravel()
-        jacobian = sparse.csr_matrix((values, columns.ravel(), np.arange(0, len(values) + 1, 6)), (3 * len(x), 3 * count))
+        jacobian = sparse.csr_matrix(
+            (values, columns.ravel(), np.arange(0, len(values) + 1, 6)), (3 * len(x), 3 * count)
+        )
         normal = (jacobian.T @ jacobian + sparse.diags(damping.ravel())).tocsc()
         poses -= spsolve(normal, jacobian.T @ (errors * scale).ravel(), permc_spec="MMD_AT_PLUS_A").reshape(-1, 3)
     poses[:, 2] = wrap(poses[:, 2])

@@ -24,7 +24,9 @@ class Atlas:
 
     def __init__(self, library: Library) -> None:
         count = len(library.gists)
-        self.layout: Layout = build_layout(library.views[:count], library.links, library.gists.vectors(np.arange(count)))
+        self.layout: Layout = build_layout(
+            library.views[:count], library.links, library.gists.vectors(np.arange(count))
+        )
         self.ground = lru_cache(8)(lambda component: Ground.of(self.layout, component, library.scans))
 
 
@@ -33,7 +35,9 @@ class Retriever:
         self.library = library
         self.atlas = Atlas(library)
         self._graph = lru_cache(1)(lambda settings, count: similarity_graph(library.descriptors, settings))
-        self._successors = lru_cache(16)(lambda settings, count, goal: successors_towards(self._graph(settings, count), goal))
+        self._successors = lru_cache(16)(
+            lambda settings, count, goal: successors_towards(self._graph(settings, count), goal)
+        )
 
     def rebuild_layout(self) -> None:
         """Calls under way keep the layout that they began with."""
@@ -71,7 +75,9 @@ class Retriever:
     def context(self, settings: ContextSettings, observation: Array, goal: Array, previous: Sequence[str]) -> list[str]:
         library, index = self.library, self.library.descriptors
         library.require_views()
-        rows = [library.rows[view] for view in previous if view in library.rows] or static_context(index, goal, settings)
+        rows = [library.rows[view] for view in previous if view in library.rows] or static_context(
+            index, goal, settings
+        )
         if settings.kind == "dynamic":
             start, end = index.search(np.stack([observation, goal]), 1)[1][:, 0].tolist()
             successors = self._successors(settings, len(index), end)

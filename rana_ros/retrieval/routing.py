@@ -19,7 +19,9 @@ _OBSTACLE_COST = 150.0
 _FARTHEST_UNKNOWN_M = 1.5
 
 
-def plan_route(layout: Layout, ground: Ground, start: Array, goal: Array, around: Surroundings, size: int) -> Route | None:
+def plan_route(
+    layout: Layout, ground: Ground, start: Array, goal: Array, around: Surroundings, size: int
+) -> Route | None:
     cost = _costs(ground, start, around, layout.scale(around.camera))
     lattice = ground.lattice
     cost.flat[lattice.flat(start)] = 1

@@ -69,4 +69,7 @@ def _file_views(trails: list[list[Path]], lens: Lens, robot: str) -> Iterator[tu
             # The same picture under the same name is the same view, wherever its folder has moved.
             key = sha256(bytes(Path(path.name)) + path.read_bytes())[:32]
             source = bytes(path.absolute()).decode(errors="replace")
-            yield View(key, robot, trail, position, path.stat().st_mtime, camera, None, source, lens.knows(photo)), to_jpeg(image)
+            yield (
+                View(key, robot, trail, position, path.stat().st_mtime, camera, None, source, lens.knows(photo)),
+                to_jpeg(image),
+            )

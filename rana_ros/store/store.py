@@ -89,7 +89,9 @@ class Store:
 
     def _read(self, table: str, kind: TypeAdapter[_Record], after: int) -> dict[int, _Record]:
         with transaction(self._path) as database:
-            rows = database.execute(f"SELECT arrival, facts FROM {table} WHERE arrival > ? ORDER BY 1", (after,)).fetchall()
+            rows = database.execute(
+                f"SELECT arrival, facts FROM {table} WHERE arrival > ? ORDER BY 1", (after,)
+            ).fetchall()
         try:
             return {arrival: kind.validate_json(facts) for arrival, facts in rows}
         except ValidationError:

@@ -18,7 +18,9 @@ class Episode:
     geodesic_m: float
 
 
-def random_episode(floor: Floor, rng: np.random.Generator, nearest_m: float = 1.5, farthest_m: float = 10.0, start: Pose2 | None = None) -> Episode:
+def random_episode(
+    floor: Floor, rng: np.random.Generator, nearest_m: float = 1.5, farthest_m: float = 10.0, start: Pose2 | None = None
+) -> Episode:
     """Uniform over the pairs of poses whose geodesic distance is in range."""
     for _ in range(_TRIES):
         origin, goal = start or floor.random_pose(rng), floor.random_pose(rng)

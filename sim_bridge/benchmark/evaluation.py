@@ -60,7 +60,9 @@ class Trial:
         episode = random_episode(simulator.floor, rng, *self._conditions.distance_m)
         simulator.place(episode.start, rng)
         photo = decode_photo(to_jpeg(simulator.photo(episode.goal)), "the goal").image
-        navigator = Navigator(self._vision.encode(photo, simulator.robot.camera), self._vision, self.retriever, settings)
+        navigator = Navigator(
+            self._vision.encode(photo, simulator.robot.camera), self._vision, self.retriever, settings
+        )
         path, seconds = [], 0.0
         goals: list[Place] = []
         while True:

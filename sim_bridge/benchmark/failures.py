@@ -51,11 +51,11 @@ def find_cause(record: Record, here: Place | None, goals: list[Place], layout: L
 
 
 def draw(record: Record, simulator: Simulator, truth: Truth) -> Array:
-    """The map with stored views (grey), the path (blue), the goal (green) and the believed goal (red); the photo; the last view."""
+    """The photo, the last view, and a map: stored views grey, path blue, goal green, believed goal red."""
     floor = simulator.floor
     zoom = _SIDE_PX / max(floor.lattice.shape)
-    plan = np.where(floor.solid, 90, np.where(floor.free, 255, 225)).astype(np.uint8).T[::-1]
-    plan = cv2.cvtColor(cv2.resize(plan, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA), cv2.COLOR_GRAY2RGB)
+    grey = np.where(floor.solid, 90, np.where(floor.free, 255, 225)).astype(np.uint8).T[::-1]
+    plan = cv2.cvtColor(cv2.resize(grey, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA), cv2.COLOR_GRAY2RGB)
 
     def pixels(points: Array) -> Array:
         cells = ((points[..., :2] - floor.lattice.origin) / floor.lattice.cell_m + 0.5) * zoom
@@ -78,6 +78,6 @@ def draw(record: Record, simulator: Simulator, truth: Truth) -> Array:
     views = np.vstack([simulator.photo(record.goal), simulator.photo(record.path[-1])])
     views = cv2.resize(views, (half, half * len(views) // views.shape[1]))
     canvas[24 : 24 + len(views), _SIDE_PX:] = views
-    title = f"{record.scene} #{record.number}: {record.outcome.value}, {record.final_m:.1f} m away, {record.cause or 'success'}"
+    title = f"{record.scene} #{record.number}: {record.outcome.value}, {record.final_m:.1f} m away, {record.cause}"
     cv2.putText(canvas, title, (4, 17), cv2.FONT_HERSHEY_SIMPLEX, 0.55, (0, 0, 0), 1, cv2.LINE_AA)
     return canvas

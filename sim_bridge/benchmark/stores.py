@@ -18,7 +18,8 @@ from rana_ros.store.recording import Trail
 from rana_ros.store.store import Store
 from sim_bridge.benchmark.episodes import random_episode
 from sim_bridge.simulators.embedded import Simulator
-from sim_bridge.simulators.expert import drive
+from sim_bridge.simulators.expert import TOUR_SPACING_M, drive
+from sim_bridge.simulators.floor import Floor
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Recording:
 def scene_store(simulator: Simulator, recording: Recording, seed: int) -> tuple[Store, dict[str, Pose2]]:
     """The store, and each view's true pose, which lies outside it and serves only to explain failures."""
     sample = simulator.renderer.triangles.tobytes() + simulator.photo(Pose2(2, 2, 1)).tobytes()
-    key = sha256(sample + repr((simulator.robot, recording, seed)).encode())[:16]
+    key = sha256(sample + repr((simulator.robot, recording, seed) + (1,) * recording.tour).encode())[:16]
     folder = user_cache_path("rana_ros", ensure_exists=True) / "stores" / key
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "lock"):
@@ -56,12 +57,22 @@ def _record(folder: Path, simulator: Simulator, recording: Recording, rng: np.ra
 
 def _drives(simulator: Simulator, tour: bool, rng: np.random.Generator) -> Iterator[tuple[View, bytes, Pose2]]:
     """RANa's appendix A: a frame after each action along shortest paths between random points."""
-    trail = None
+    trail, stops = None, _unvisited(simulator.floor, rng)
     while True:
         path = random_episode(simulator.floor, rng, farthest_m=np.inf)
         if trail is None or not tour:
             trail = Trail("simulated")
             simulator.place(path.start, rng)
-        for action in drive(simulator, path.goal):
+        for action in drive(simulator, next(stops) if tour else path.goal):
             simulator.act(action)
             yield *trail.view(simulator.frame(), 0.0), simulator.pose
+
+
+def _unvisited(floor: Floor, rng: np.random.Generator) -> Iterator[Pose2]:
+    """Random points, none near an earlier one until the floor is covered."""
+    while True:
+        left = floor.free.ravel().copy()
+        while left.any():
+            stop = floor.pose_at(rng.choice(np.flatnonzero(left)))
+            left &= floor.geodesics(stop).costs > 2 * TOUR_SPACING_M
+            yield stop

@@ -23,7 +23,9 @@ def demo(
     seed: Annotated[int, typer.Option(min=0, help="For the start and the goals.")] = 0,
     robot: Annotated[RobotName, typer.Option()] = "paper",
     speed: Annotated[float, typer.Option(min=0.1, max=20, help="Simulated seconds in a real one.")] = 4.0,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="For the report, the store and the logs.")] = Path("out/demo"),
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For the report, the store and the logs.")] = Path(
+        "out/demo"
+    ),
 ) -> None:
     """Run the four nodes: tour a simulated house, drive to photos, and write the report."""
     from rana_ros.core.settings import ModelSettings
@@ -38,7 +40,12 @@ def demo(
     with common.connect("") as client:
         out.mkdir(parents=True, exist_ok=True)
         run = Path(tempfile.mkdtemp(dir=out, prefix=time.strftime("%Y%m%d-%H%M%S-")))
-        settings = {"use_sim_time": True, "store": str(run / "store"), "mission.max_steps": 500, **ROBOTS[robot].settings()}
+        settings = {
+            "use_sim_time": True,
+            "store": str(run / "store"),
+            "mission.max_steps": 500,
+            **ROBOTS[robot].settings(),
+        }
         with Nodes(run / "logs") as nodes:
             typer.echo(f"Starting four nodes, with their store and logs in {run}")
             nodes.start("habitat_bridge", {"scene": scene, "robot": robot, "seed": seed, "speed": speed})

@@ -48,16 +48,23 @@ def evaluate(
 
     defaults = {**ROBOTS[robot].settings(), "context.kind": context, "mission.max_steps": max_steps}
     settings, names = common.load_settings(config, assignments, defaults), _scene_names(scene)
-    conditions, vision = Conditions(robot, store_robot, Recording(views, tour, bare), distance, changed), Vision(settings.models)
+    conditions, vision = (
+        Conditions(robot, store_robot, Recording(views, tour, bare), distance, changed),
+        Vision(settings.models),
+    )
     if settings.context.kind != "linked":
-        typer.echo("The follower steers by the route, so the kind of context changes only the time of a step.", err=True)
+        typer.echo(
+            "The follower steers by the route, so the kind of context changes only the time of a step.", err=True
+        )
     records = []
     with common.progress() as stage:
         for index, name in enumerate(names[:episodes]):
             trial = Trial(name, seed, conditions, vision, stage)
             for number in range(len(range(index, episodes, len(names)))):
                 records.append(trial.run(number, settings))
-                stage(f"episodes ({sum(one.success for one in records)} of {len(records)} arrived)")(len(records), episodes)
+                stage(f"episodes ({sum(one.success for one in records)} of {len(records)} arrived)")(
+                    len(records), episodes
+                )
                 if out:
                     _write(out, len(records) - 1, records[-1], trial)
     summary = summarise(records)

@@ -44,8 +44,8 @@ def _footprint(thing: Thing, pose: Pose2) -> Array:
 def _free_spot(thing: Thing, floor: Floor, taken: Array, rng: np.random.Generator) -> Pose2 | None:
     for _ in range(100):
         offset = rng.uniform(-MOVED_M[1], MOVED_M[1], 2)
-        pose = Pose2(*(thing.pose[:2] + offset).tolist(), rng.uniform(-np.pi, np.pi))
-        if MOVED_M[0] < length(offset) < MOVED_M[1] and floor.is_free(np.array(pose)):
-            if not floor.lattice.read(taken, _footprint(thing, pose)).any():
-                return pose
+        pose = Pose2.at(thing.pose[:2] + offset, rng.uniform(-np.pi, np.pi))
+        reachable = MOVED_M[0] < length(offset) < MOVED_M[1] and floor.is_free(np.array(pose))
+        if reachable and not floor.lattice.read(taken, _footprint(thing, pose)).any():
+            return pose
     return None

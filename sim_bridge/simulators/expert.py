@@ -29,15 +29,15 @@ def drive(simulator: Simulator, goal: Pose2) -> Iterator[Action]:
 
 
 def tour(simulator: Simulator) -> Iterator[tuple[Action, float]]:
-    """Visit the nearest unvisited part of the floor, and look round there, until none is left. Also gives the share done."""
+    """Drive to the nearest unvisited ground and look round, until none is left. Also gives the share done."""
     floor = simulator.floor
-    unseen, stops = floor.free.ravel().copy(), []
+    unseen, stop = floor.free.ravel().copy(), simulator.pose
     while (candidates := unseen & floor.roomy.ravel()).any():
-        costs = floor.geodesics(stops[-1] if stops else simulator.pose).costs
+        costs = floor.geodesics(stop).costs
         # Far enough into the unvisited part for the stop to cover new ground.
         cell = np.where(candidates, np.abs(costs - costs[candidates].min() - 1.0), np.inf).argmin()
-        stops.append(Pose2(*floor.lattice.points(np.unravel_index(cell, floor.lattice.shape)).tolist()))
+        stop = floor.pose_at(int(cell))
         done = 1 - unseen.sum() / floor.free.sum()
-        unseen &= floor.geodesics(stops[-1]).costs > TOUR_SPACING_M
-        yield from ((action, float(done)) for action in drive(simulator, stops[-1]))
+        unseen &= floor.geodesics(stop).costs > TOUR_SPACING_M
+        yield from ((action, float(done)) for action in drive(simulator, stop))
         yield from [(Action.LEFT, float(done))] * 32

@@ -66,7 +66,10 @@ class Floor:
 
     def random_pose(self, rng: np.random.Generator) -> Pose2:
         point = rng.choice(self._free_points) + rng.uniform(-0.49, 0.49, 2) * CELL_M
-        return Pose2(*point.tolist(), rng.uniform(-math.pi, math.pi))
+        return Pose2.at(point, rng.uniform(-math.pi, math.pi))
+
+    def pose_at(self, cell: int) -> Pose2:
+        return Pose2(*self.lattice.points(np.unravel_index(cell, self.lattice.shape)).tolist())
 
     def geodesics(self, goal: Pose2) -> Paths:
         return self._routes.to(goal)

@@ -79,7 +79,9 @@ def office_plan(rng: Rng) -> Plan:
     rooms, side = [], 0.0
     for row in range(rows):
         strip = whole.part(1, side, side + rng.uniform(3.4, 4.8))
-        kinds = rng.choice(["office", "meeting", "kitchen", "living"], len(cuts) - 1, p=[0.7, 0.14, 0.08, 0.08]).tolist()
+        kinds = rng.choice(
+            ["office", "meeting", "kitchen", "living"], len(cuts) - 1, p=[0.7, 0.14, 0.08, 0.08]
+        ).tolist()
         if row == 1 and rows == 3:
             kinds[0] = kinds[-1] = "corridor"
         rooms += [strip.part(0, *span, kind) for span, kind in zip(pairwise(cuts), kinds, strict=True)]

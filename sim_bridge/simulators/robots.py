@@ -17,7 +17,12 @@ class Robot:
 
     def settings(self) -> dict[str, float]:
         """What the robot's owner would tell rana_ros about it."""
-        return {"robot.radius_m": self.radius_m, "camera.height_m": self.camera.mount_height_m, "robot.speed_mps": 0.6, "robot.turn_rps": 1.5}
+        return {
+            "robot.radius_m": self.radius_m,
+            "camera.height_m": self.camera.mount_height_m,
+            "robot.speed_mps": 0.6,
+            "robot.turn_rps": 1.5,
+        }
 
 
 ROBOTS = {

@@ -98,7 +98,7 @@ class RoomBuilder:
         if room.kind in _IN_THE_MIDDLE:
             self._centrepiece(_IN_THE_MIDDLE[room.kind])
         for category in rng.choice(["chair", "armchair", "sofa", "clutter", "plant"], int(room.size.prod() / 12)):
-            model, pose = self._pick(category), Pose2(*rng.uniform(self._low, self._high), rng.uniform(-np.pi, np.pi))
+            model, pose = self._pick(category), Pose2.at(rng.uniform(self._low, self._high), rng.uniform(-np.pi, np.pi))
             if self._fits(pose, model.size + 1.3, 0):
                 self._put(model, pose)
         for wall in self._walls:
@@ -161,7 +161,9 @@ class RoomBuilder:
     def _put(self, model: Model, pose: Pose2, lift_m: float = 0.0) -> None:
         rng, first = self._rng, len(self._scene.surfaces)
         tint = textures.colour(rng, 0.6, 0.45) if model.category != "plant" and rng.random() < 0.35 else _WHITE
-        self._scene.surfaces += [replace(part, colour=part.colour * tint).moved(pose, lift_m) for part in model.surfaces]
+        self._scene.surfaces += [
+            replace(part, colour=part.colour * tint).moved(pose, lift_m) for part in model.surfaces
+        ]
         if not lift_m:
             self._footprints.append(_footprint(pose, model.size))
         if model.category in _TOPS and model.size[2] < 1.2 and rng.random() < 0.75:
@@ -193,7 +195,7 @@ class RoomBuilder:
         rng, table, chair = self._rng, self._pick(category), self._pick("chair")
         seats = 2 * chair.size[0] * (category == "table")
         for _ in range(15):
-            pose = Pose2(*rng.uniform(self._low, self._high), rng.integers(2) * np.pi / 2 + rng.normal(0, 0.08))
+            pose = Pose2.at(rng.uniform(self._low, self._high), rng.integers(2) * np.pi / 2 + rng.normal(0, 0.08))
             if self._fits(pose, table.size[:2] + np.array([seats + 1.3, 1.3]), 0):
                 self._put(table, pose)
                 for side in (-1, 1) if seats else ():

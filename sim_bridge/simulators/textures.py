@@ -10,6 +10,7 @@ from rana_ros.core.geometry import Array
 SIDE = 256
 _Y, _X = np.indices((SIDE, SIDE), dtype=np.float32) / SIDE
 Rng = np.random.Generator
+Count = int | np.integer
 
 
 def colour(rng: Rng, saturation: float = 0.7, darkest: float = 0.15) -> Array:
@@ -20,7 +21,7 @@ def timber(rng: Rng) -> Array:
     return np.array(colorsys.hsv_to_rgb(rng.uniform(0.04, 0.11), rng.uniform(0.25, 0.7), rng.uniform(0.3, 0.85)))
 
 
-def _noise(rng: Rng, across: int, down: int) -> Array:
+def _noise(rng: Rng, across: Count, down: Count) -> Array:
     coarse = np.pad(rng.standard_normal((down, across), np.float32), 2, mode="wrap")
     return np.asarray(cv2.remap(coarse, _X * int(across) + 1.5, _Y * int(down) + 1.5, cv2.INTER_CUBIC))[..., None]
 
@@ -33,7 +34,7 @@ def plaster(rng: Rng, base: Array) -> Array:
     return _bytes(base * (1 + 0.004 * _noise(rng, 8, 8) + 0.006 * _noise(rng, 64, 64)))
 
 
-def _blocks(rng: Rng, base: Array, across: int, down: int, stagger: float, joint: Array, grain: Array) -> Array:
+def _blocks(rng: Rng, base: Array, across: Count, down: Count, stagger: float, joint: Array, grain: Array) -> Array:
     """Planks, tiles and bricks."""
     row = (_Y * down).astype(int)
     along = _X * across + row * stagger

@@ -17,7 +17,9 @@ def true_matches(views: Array, sources: Array, targets: Array) -> tuple[Array, A
     """For each patch of each source: its column and row (P, PATCHES, 2) in the target, and whether it is seen there."""
     cameras = [to_camera(row).resized(GRID, GRID) for row in views["camera"]]
     depths = patch_depths(views)
-    points = np.stack([camera.centre + camera.rays() * depth[:, None] for camera, depth in zip(cameras, depths, strict=True)])
+    points = np.stack(
+        [camera.centre + camera.rays() * depth[:, None] for camera, depth in zip(cameras, depths, strict=True)]
+    )
     moved = transform(between(views["pose"][targets], views["pose"][sources])[:, None], points[sources])
     projection = np.stack([camera.projection for camera in cameras])[targets]
     image = moved @ projection[..., :3].transpose(0, 2, 1) + projection[:, None, :, 3]

@@ -28,7 +28,9 @@ def lift_inputs(views: Array, dtype: torch.dtype = torch.float32) -> tuple[Tenso
 def _batch(rng: np.random.Generator, buildings: list[Path]) -> tuple[Array, Array, Array]:
     """Two groups of one building and one of another, and the pairs to match: in a group, and across the first two."""
     first, second = (np.load(path, mmap_mode="r").reshape(-1, GROUP) for path in rng.choice(np.array(buildings), 2))
-    views = np.concatenate([*first[rng.choice(len(first), GROUPS - 1, replace=False)], second[rng.integers(len(second))]])
+    views = np.concatenate(
+        [*first[rng.choice(len(first), GROUPS - 1, replace=False)], second[rng.integers(len(second))]]
+    )
     rings = rng.permuted(np.arange(len(views)).reshape(GROUPS, GROUP), axis=1)
     sources = np.concatenate([rings.ravel()] * 3 + [rings[0]])
     targets = np.concatenate([np.roll(rings, shift, 1).ravel() for shift in (1, 2, 3)] + [rings[1]])
@@ -44,15 +46,23 @@ def _laplace(value: Tensor, sigma: Tensor, truth: Array) -> tuple[Tensor, Tensor
 def losses(lift: Lift, views: Array, sources: Array, targets: Array, device: torch.device) -> dict[str, Tensor]:
     tokens, lenses = (part.to(device) for part in lift_inputs(views, torch.bfloat16))
     # Tokens are cached, so images cannot be augmented. Jittering each view's channels stands in for a change of style.
-    gain, shift = torch.randn(2, len(views), 1, TOKEN, dtype=tokens.dtype, device=device) * (torch.arange(TOKEN, device=device) < 3 * DESCRIPTOR)
+    gain, shift = torch.randn(2, len(views), 1, TOKEN, dtype=tokens.dtype, device=device) * (
+        torch.arange(TOKEN, device=device) < 3 * DESCRIPTOR
+    )
     with torch.autocast(device.type, torch.bfloat16):
         patches, scan = lift(torch.addcmul(0.12 * shift, tokens, 1 + 0.2 * gain), lenses)
     cells, seen = (torch.from_numpy(part).to(device) for part in true_matches(views, sources, targets))
     # A sample of each source's patches, mostly seen ones, teaches as much as all of them for a quarter of the work.
     pairs, sample = torch.arange(len(seen))[:, None], torch.multinomial(torch.where(seen, 4.0, 1.0), SAMPLED_PATCHES)
-    cells, seen, sampled = cells[pairs, sample], seen[pairs, sample], patches[torch.from_numpy(sources)[:, None], sample]
+    cells, seen, sampled = (
+        cells[pairs, sample],
+        seen[pairs, sample],
+        patches[torch.from_numpy(sources)[:, None], sample],
+    )
     # The target is spread over the four patches round the true point, which teaches positions finer than a patch.
-    corner = cells.floor().clamp(max=GRID - 2)[:, :, None] + torch.tensor([[0, 0], [1, 0], [0, 1], [1, 1]], device=device)
+    corner = cells.floor().clamp(max=GRID - 2)[:, :, None] + torch.tensor(
+        [[0, 0], [1, 0], [0, 1], [1, 1]], device=device
+    )
     shares = (1 - (corner - cells[:, :, None]).abs()).prod(-1)
     columns = torch.where(seen[..., None], (corner[..., 1] * GRID + corner[..., 0]).long(), PATCHES)
     surprise = -(match_logits(sampled, patches[targets]).log_softmax(-1).gather(2, columns) * shares).sum(-1)
@@ -81,8 +91,9 @@ def train_lift(
     if checkpoint.exists():
         saved = torch.load(checkpoint, device)
         done = saved["step"]
-        for part, state in zip([lift, *optimisers], saved["states"], strict=True):
-            part.load_state_dict(state)
+        lift.load_state_dict(saved["states"][0])
+        for optimiser, state in zip(optimisers, saved["states"][1:], strict=True):
+            optimiser.load_state_dict(state)
     for step in range(done + 1, steps + 1):
         torch.manual_seed(seed + step)
         results = losses(lift, *_batch(np.random.default_rng([seed, step]), buildings), device)

@@ -1,7 +1,6 @@
 """Training views: groups that see the same things through varied cameras, encoded once and kept on disk."""
 
 from dataclasses import astuple, replace
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -38,35 +37,54 @@ def to_camera(row: Array) -> Camera:
     return Camera(int(row[0]), int(row[1]), *row[2:].tolist())
 
 
-def write_views(path: Path, seed: int, groups: int, encoder: Encoder) -> None:
-    """Render one building; every fifth is an office."""
-    rng = np.random.default_rng([seed, 2])
-    renderer = Renderer(generate("office" if seed % 5 == 4 else "house", seed))
-    heights = rng.uniform(1.0, 1.55), rng.uniform(0.18, 0.45) if rng.random() < 0.7 else rng.uniform(0.45, 1.0)
-    floors = [Floor(renderer, 0.1, height + 0.2) for height in heights]
-    views = np.zeros((groups, GROUP), VIEW)
-    for group in views:
-        cameras = [_random_camera(rng, height) for height in heights]
+class Studio:
+    """One building, of which every fifth is an office, with a tall robot (rig 0) and a short one (rig 1)."""
+
+    def __init__(self, seed: int, encoder: Encoder) -> None:
+        self.rng = rng = np.random.default_rng([seed, 2])
+        self.renderer, self._encoder = Renderer(generate("office" if seed % 5 == 4 else "house", seed)), encoder
+        self._heights = (
+            rng.uniform(1.0, 1.55),
+            rng.uniform(0.18, 0.45) if rng.random() < 0.7 else rng.uniform(0.45, 1.0),
+        )
+        self.floors = [Floor(self.renderer, 0.1, height + 0.2) for height in self._heights]
+
+    def cameras(self) -> list[Camera]:
+        return [_random_camera(self.rng, height) for height in self._heights]
+
+    def relight(self) -> None:
+        self.renderer.relight(int(self.rng.integers(2**31)))
+
+    def view(self, rig: int, told: Camera, pose: Pose2, wobble_deg: float, exposure: float) -> Array:
+        """(1,) of VIEW."""
+        view = np.zeros(1, VIEW)
+        camera = replace(told, mount_pitch_deg=told.mount_pitch_deg + self.rng.normal(0, wobble_deg))
+        image = _degrade(self.rng, self.renderer.colour(camera, pose), exposure)
+        (view["descriptor"], tokens), view["keypoints"] = self._encoder(image), detect(image)
+        view["tokens"] = np.rint(np.clip(tokens, -TOKEN_LIMIT, TOKEN_LIMIT) / TOKEN_STEP)
+        view["depth"] = self.renderer.depth(camera.resized(DEPTH_PX, DEPTH_PX), pose)
+        view["scan"] = self.floors[rig].scan(pose, camera.bearings(BEAMS), SCAN_RANGE_M)
+        view["pose"], view["camera"], view["told_camera"] = pose, astuple(camera), astuple(told)
+        return view
+
+
+def grouped_views(studio: Studio, groups: int) -> Array:
+    rng, views = studio.rng, []
+    for _ in range(groups):
+        cameras = studio.cameras()
         rigs = rng.integers(2, size=GROUP) if rng.random() < 0.25 else np.full(GROUP, rng.random() < 0.4, int)
         handheld, relit = rng.random() < 0.12, rng.random() < 0.35
-        for view, rig, pose in zip(group, rigs, _poses(rng, renderer, floors[0], cameras[rigs[0]]), strict=True):
+        for rig, pose in zip(rigs, _poses(rng, studio.renderer, studio.floors[0], cameras[rigs[0]]), strict=True):
             if relit and rng.random() < 0.3:
-                renderer.relight(int(rng.integers(2**31)))
-            told = cameras[rig]
-            camera = replace(told, mount_pitch_deg=told.mount_pitch_deg + rng.normal(0, 4 if handheld else 0.4))
-            image = _degrade(rng, renderer.colour(camera, pose), 1.0 if relit else 0.25)
-            (view["descriptor"], tokens), view["keypoints"] = encoder(image), detect(image)
-            view["tokens"] = np.rint(np.clip(tokens, -TOKEN_LIMIT, TOKEN_LIMIT) / TOKEN_STEP)
-            view["depth"] = renderer.depth(camera.resized(DEPTH_PX, DEPTH_PX), pose)
-            view["scan"] = floors[rig].scan(pose, camera.bearings(BEAMS), SCAN_RANGE_M)
-            view["pose"], view["camera"], view["told_camera"] = pose, astuple(camera), astuple(told)
-    unfinished = path.with_suffix(".part.npy")
-    np.save(unfinished, views.ravel())
-    unfinished.rename(path)
+                studio.relight()
+            views.append(studio.view(rig, cameras[rig], pose, 4 if handheld else 0.4, 1.0 if relit else 0.25))
+    return np.concatenate(views)
 
 
 def _random_camera(rng: Rng, height_m: float) -> Camera:
-    aspect = rng.choice([0.75, 1, 4 / 3, 16 / 9], p=[0.05, 0.55, 0.3, 0.1] if height_m > 1 else [0.05, 0.15, 0.65, 0.15])
+    aspect = rng.choice(
+        [0.75, 1, 4 / 3, 16 / 9], p=[0.05, 0.55, 0.3, 0.1] if height_m > 1 else [0.05, 0.15, 0.65, 0.15]
+    )
     hfov_deg = rng.uniform(42, 112) if rng.random() < 0.45 else rng.normal(88 if aspect == 1 else 70, 4)
     pitch_deg = rng.normal(0, 9) if rng.random() < 0.3 else 0
     return Camera.from_hfov(round(224 * max(aspect, 1)), round(224 / min(aspect, 1)), hfov_deg, height_m, pitch_deg)
@@ -86,9 +104,11 @@ def _poses(rng: Rng, renderer: Renderer, floor: Floor, camera: Camera) -> list[P
             continue
         sight = rng.choice(seen) - [*point, camera.mount_height_m]
         if beside:
-            poses.append(Pose2(*point, rng.normal(anchor.yaw, 0.35)))
+            poses.append(Pose2.at(point, rng.normal(anchor.yaw, 0.35)))
         elif length(sight) > 0.3 and renderer.distances(np.array([[*point, camera.mount_height_m]]), sight[None]) > 1:
-            poses.append(Pose2(*point, float(bearing(sight)) + np.radians(camera.hfov_deg) * rng.uniform(-0.45, 0.45)))
+            poses.append(
+                Pose2.at(point, float(bearing(sight)) + np.radians(camera.hfov_deg) * rng.uniform(-0.45, 0.45))
+            )
     return poses
 
 
