@@ -16,6 +16,7 @@ endif
 .PHONY: setup demo test lint
 
 setup: .venv/.interfaces
+	@ln -sfr launch/*.launch.py .venv/share/rana_ros/launch
 	@.venv/bin/rana export --if-missing
 
 demo: setup
@@ -30,8 +31,18 @@ lint: .venv/.packages
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 
-.venv/.packages: setup.py tools/ros-wheels.txt $(wildcard launch/*.py scripts/* config/*)
-	test -d .venv || $(PYTHON) -m venv $(VENV_FLAGS) .venv
+# The environment is also an ament prefix, so that `ros2 launch` finds the package once it is activated.
+.venv/.created:
+	$(PYTHON) -m venv $(VENV_FLAGS) .venv
+	mkdir -p .venv/share/rana_ros/launch .venv/share/ament_index/resource_index/packages
+	cp resource/rana_ros .venv/share/ament_index/resource_index/packages
+	ln -sf ../../../config ../../../package.xml .venv/share/rana_ros
+	ln -sfn ../../scripts .venv/lib/rana_ros
+	echo 'export AMENT_PREFIX_PATH="$$VIRTUAL_ENV$${AMENT_PREFIX_PATH:+:$$AMENT_PREFIX_PATH}"' >> .venv/bin/activate
+	echo 'export LD_LIBRARY_PATH="$$VIRTUAL_ENV/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}"' >> .venv/bin/activate
+	@touch $@
+
+.venv/.packages: setup.py tools/ros-wheels.txt | .venv/.created
 	.venv/bin/pip install "$(TORCH)" "setuptools>=77,<80" $(ROS_WHEELS) -e ".[cpu,export,sim,dev]"
 ifdef ROS_WHEELS
 	@# These files name include folders of the machine that built the wheels.
@@ -44,5 +55,5 @@ endif
 		-DCMAKE_INSTALL_MESSAGE=NEVER -DCMAKE_INSTALL_PREFIX="$(VENV)" -DPython3_EXECUTABLE="$(VENV)/bin/python" \
 		-DCMAKE_PREFIX_PATH="$(subst :,;,$(AMENT_PREFIX_PATH))" \
 		-DPYTHON_INSTALL_DIR="$$(.venv/bin/python -c 'import sys; print("lib/python%d.%d/site-packages" % sys.version_info[:2])')"
-	cmake --build .venv/build --parallel 2 --target install
+	cmake --build .venv/build --parallel 2 --target install > .venv/build/log
 	@touch $@

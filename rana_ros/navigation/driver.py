@@ -38,6 +38,7 @@ class Driver:
         self.route: Route | None = None
         self._plan: _Plan | None = None
         self._setbacks: list[Pose2] = []
+        self._retried = False
 
     @property
     def remaining_m(self) -> float:
@@ -52,6 +53,15 @@ class Driver:
         self._plan = None
 
     def towards(self, odom: Pose2, here: Cluster, target: Cluster) -> Action | Halt:
+        """Where there is no way, it was perhaps misjudged or has cleared since, so the robot looks once more."""
+        decision = self._towards(odom, here, target)
+        if decision is Halt.BLOCKED and not self._retried:
+            self.obstacles.forget()
+            self._retried, decision = True, self._towards(odom, here, target)
+        self._retried &= isinstance(decision, Action)
+        return decision
+
+    def _towards(self, odom: Pose2, here: Cluster, target: Cluster) -> Action | Halt:
         goal = transform(odom, between(here.pose, target.pose)[:2])
         while (length(np.reshape(self._setbacks, (-1, 3)) - odom) < 1).sum() < MOST_SETBACKS:
             plan = self._plan

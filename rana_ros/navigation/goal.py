@@ -16,6 +16,8 @@ LEAST_CONFIDENCE = 0.02
 ARRIVED_M = 0.5
 CONFIRMING_FRAMES = 3
 CONFIRMING_CONFIDENCE = 0.9
+CERTAIN_SUPPORT = 6.0
+MOST_TRIED = 8
 _GLIMPSES = 40
 _SEARCHED_M = 0.8
 
@@ -51,9 +53,16 @@ class PhotoGoal:
         near = length(between(self._odom, np.reshape(self._sure, (-1, 3)))) < ARRIVED_M
         return bool(self.in_sight and near[-1] and near.sum() >= CONFIRMING_FRAMES)
 
+    @staticmethod
+    def is_certain(hypothesis: Cluster, among: list[Cluster]) -> bool:
+        return hypothesis.support > max([CERTAIN_SUPPORT, *(3 * one.support for one in among if one is not hypothesis)])
+
     def hypotheses(self) -> list[Cluster]:
+        """Those not yet rejected, the likeliest first."""
+        if len(self.rejected) >= MOST_TRIED:
+            return []
         sightings = [*self._stored, *self._glimpses]
-        ranked = clusters(self._retrieval, sightings, evidence(sightings), most=8)
+        ranked = clusters(self._retrieval, sightings, evidence(sightings), most=2 * MOST_TRIED)
         if not self.rejected:
             return ranked
         components, searched = find(self._retrieval, self.rejected)

@@ -111,7 +111,8 @@ class Navigator:
         if decision is Halt.REACHED:
             return self._inspect(target, float(offset[2]))
         if decision is Halt.BLOCKED:
-            return self._give_up(target, End(Outcome.BLOCKED, "every way to the goal is blocked"))
+            blocked = End(Outcome.BLOCKED, "every way to the goal is blocked")
+            return blocked if self.goal.is_certain(target, hypotheses) else self._give_up(target, blocked)
         self._enter("driving")
         return decision
 

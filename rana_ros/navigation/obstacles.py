@@ -28,6 +28,10 @@ class Obstacles:
         self._scans.append((odom, features.scan))
         self._blockages = [entry for entry in self._blockages if self._step - entry[0] < _BLOCKAGE_LIFE]
 
+    def forget(self) -> None:
+        """All but the newest scan."""
+        self._scans, self._blockages = deque([self._scans[-1]], _SCANS), []
+
     def bumped(self) -> None:
         """Something is against the front of the body."""
         angles = np.radians([-25, 0, 25])

@@ -15,7 +15,8 @@ _MARGIN_M = 0.35
 """Room that a route leaves beside obstacles where it can."""
 _UNKNOWN_COST = 5.0
 _OBSTACLE_COST = 150.0
-"""High but finite, as predicted obstacles can be false. Only blockages are impassable."""
+"""Of an obstacle that few beams have met, and that may be false. One that many have met is impassable."""
+_SURE_HITS = 1.5
 _FARTHEST_UNKNOWN_M = 1.5
 
 
@@ -50,6 +51,8 @@ def _costs(ground: Ground, start: Array, around: Surroundings, scale: float) -> 
     crowding = np.clip(1 - room_m / _MARGIN_M, 0, 1)
     cost = 1 + 3 * crowding**2 + _UNKNOWN_COST * (1 - known) + 0.08 * ~ground.driven
     cost += np.where(taken, _OBSTACLE_COST, np.where(room_m < 0, np.where(ground.driven, 3, 20), 0))
+    sure = (live.hits > _SURE_HITS) & (live.taken > 0.6) | (ground.seen.hits > 2 * _SURE_HITS) & (stored > 0.6)
+    cost[taken & ndimage.binary_dilation(taken & sure)] = np.inf
     cost[ndimage.distance_transform_cdt(known < 0.3) * CELL_M > _FARTHEST_UNKNOWN_M] = np.inf
     if len(around.blockages):
         clear = np.ones(lattice.shape, bool)

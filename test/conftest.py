@@ -1,0 +1,90 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+from PIL import Image
+
+from rana_ros.core.settings import ModelSettings, make_settings
+from rana_ros.perception.vision import Vision
+from rana_ros.retrieval.library import Library
+from rana_ros.retrieval.retriever import Retriever
+from rana_ros.store.recording import Trail
+from rana_ros.store.store import Store
+from sim_bridge.benchmark.failures import Truth
+from sim_bridge.processes import private_network
+from sim_bridge.simulators.buildings import load_scene
+from sim_bridge.simulators.embedded import Simulator
+from sim_bridge.simulators.expert import tour
+from sim_bridge.simulators.robots import ROBOTS
+
+os.environ.update(private_network())
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parents[1]
+HOUSE = "house:9000"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the third-party test data is not beside the checkout")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def rana():
+    """Runs the installed command as a user would."""
+
+    def run(*arguments, **environment):
+        command = [Path(sys.executable).with_name("rana"), *map(str, arguments)]
+        return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment, timeout=400)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def vision():
+    return Vision(ModelSettings())
+
+
+@pytest.fixture(scope="session")
+def robot_settings():
+    return make_settings({**ROBOTS["paper"].settings(), "mission.max_steps": 500})
+
+
+@pytest.fixture(scope="session")
+def simulator():
+    return Simulator(load_scene(HOUSE), ROBOTS["paper"])
+
+
+@pytest.fixture(scope="session")
+def toured(simulator, vision, tmp_path_factory):
+    """Retrieval over a tour of a validation house, and the views' true poses."""
+    rng, trail, taken = np.random.default_rng(0), Trail("test"), []
+    simulator.place(simulator.floor.random_pose(rng), rng)
+    for number, (action, _) in enumerate(tour(simulator)):
+        simulator.act(action)
+        if action.value.x or number % 2:
+            taken.append((trail.view(simulator.frame(), 0.0), simulator.pose))
+    store = Store(tmp_path_factory.mktemp("toured"), create=True)
+    store.add_views(view for view, _ in taken)
+    library = Library(store, vision)
+    library.index_new()
+    library.link_new()
+    return Retriever(library), Truth({view.id: pose for (view, _), pose in taken})
+
+
+@pytest.fixture
+def photos(simulator, tmp_path):
+    """A folder of twelve different pictures, 1.png to 12.png."""
+    folder, rng = tmp_path / "photos", np.random.default_rng(1)
+    folder.mkdir()
+    for number in range(1, 13):
+        Image.fromarray(simulator.photo(simulator.floor.random_pose(rng))).save(folder / f"{number}.png")
+    return folder

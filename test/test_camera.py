@@ -1,0 +1,79 @@
+import io
+from types import SimpleNamespace
+
+import cv2
+import numpy as np
+import pytest
+from PIL import ExifTags, Image
+
+from rana_ros.camera.calibration import Calibration, Lens, goal_photo
+from rana_ros.camera.images import Photo, decode_photo, read_photo, to_jpeg
+from rana_ros.camera.messages import message_photo
+from rana_ros.core.camera import Camera
+from rana_ros.core.errors import RanaError
+from rana_ros.core.settings import CameraSettings
+
+RGB = np.random.default_rng(0).integers(256, size=(6, 8, 3), dtype=np.uint8)
+
+
+def saved(picture, kind="PNG", **options):
+    file = io.BytesIO()
+    picture.save(file, kind, **options)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(("encoding", "order"), [("rgb8", [0, 1, 2]), ("bgr8", [2, 1, 0]), ("bgra8", [2, 1, 0, 0])])
+def test_padded_rows_in_any_order_give_the_same_rgb(encoding, order):
+    rows = np.pad(RGB[..., order].reshape(6, -1), ((0, 0), (0, 5)))
+    message = SimpleNamespace(encoding=encoding, width=8, height=6, step=rows.shape[1], data=rows.tobytes())
+    np.testing.assert_array_equal(message_photo(message).image, RGB)
+
+
+@pytest.mark.parametrize(("encoding", "size", "cause"), [("rgb8", 100, "100 bytes"), ("16UC1", 144, "16UC1")])
+def test_a_cut_frame_and_a_depth_frame_are_refused(encoding, size, cause):
+    with pytest.raises(RanaError, match=cause):
+        message_photo(SimpleNamespace(encoding=encoding, width=8, height=6, step=24, data=bytes(size)))
+
+
+def test_exif_turns_a_photo_upright_and_gives_its_lens():
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.FocalLengthIn35mmFilm] = 18
+    photo = decode_photo(saved(Image.new("RGB", (200, 300)), "JPEG", exif=exif), "photo")
+    assert photo.image.shape == (200, 300, 3)
+    assert photo.hfov_deg == pytest.approx(90, abs=0.1)
+
+
+def test_sixteen_bit_grey_is_not_clipped_to_white():
+    assert decode_photo(saved(Image.fromarray(np.full((4, 4), 0x8000, np.uint16))), "photo").image.max() == 128
+
+
+def test_a_cut_file_and_a_huge_one_are_refused():
+    with pytest.raises(RanaError, match=r"cannot read half\.jpg"):
+        decode_photo(to_jpeg(cv2.resize(RGB, (400, 300)))[:3000], "half.jpg")
+    with pytest.raises(RanaError, match="64 megapixels"):
+        decode_photo(saved(Image.new("1", (9000, 8000))), "huge.png")
+
+
+@pytest.mark.parametrize(("model", "d"), [("plumb_bob", [-0.3, 0.08, 0, 0, 0]), ("equidistant", [0.1, 0.01, 0, 0])])
+def test_rectifying_puts_a_point_where_the_pinhole_says(model, d):
+    k, point = np.array([[300.0, 0, 320], [0, 300, 240], [0, 0, 1]]), np.array([[[0.7, 0.4, 1.0]]])
+    module = cv2.fisheye if model == "equidistant" else cv2
+    seen = module.projectPoints(point, np.zeros(3), np.zeros(3), k, np.array(d))[0].ravel()
+    raw = cv2.circle(np.zeros((480, 640, 3), np.uint8), np.rint(seen).astype(int), 3, (255, 255, 255), -1)
+    image, _ = Lens(CameraSettings(), Calibration.of(640, 480, k.ravel(), model, d)).rectify(Photo(raw, "raw"))
+    np.testing.assert_allclose(np.argwhere(image[..., 0] > 128).mean(0), [360, 530], atol=1.5)
+
+
+def test_a_goal_of_another_shape_needs_its_field_of_view():
+    lens, camera = Lens(CameraSettings(hfov_deg=90)), Camera.from_hfov(224, 224, 90, 1)
+    with pytest.raises(RanaError, match="field of view"):
+        goal_photo(Photo(RGB, "goal"), None, lens, camera)
+    assert goal_photo(Photo(RGB, "goal"), 60, lens, camera)[1].hfov_deg == pytest.approx(60)
+
+
+def test_real_photos_and_calibrations_are_read(shared):
+    upright, *turned = (read_photo(path).image.astype(int) for path in sorted(shared.glob("camera/exif/*.jpg")))
+    assert len(turned) == 3
+    assert all(np.abs(upright - image).mean() < 3 for image in turned)
+    assert Calibration.read(shared / "camera/calibration/raspicam_camerav1_1280x720.yaml").width == 1280

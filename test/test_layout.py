@@ -1,0 +1,77 @@
+"""Layouts from made-up drives, whose truth is known."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rana_ros.core.camera import Camera
+from rana_ros.core.geometry import Pose2, between, compose, length
+from rana_ros.core.values import View
+from rana_ros.retrieval.layout import build_layout
+
+CAMERA = Camera.from_hfov(224, 224, 90, 1)
+
+
+def straight(x, y, steps, yaw=0.0):
+    return compose((x, y, yaw), np.arange(steps)[:, None] * [0.25, 0, 0])
+
+
+def lay_out(trails, pairs, rng, wrong=(), scale=1.0, bare=False):
+    """`pairs` are linked truly; `wrong` pairs are linked as if they were at one pose."""
+    views = []
+    for number, trail in enumerate(trails):
+        odom = Pose2()
+        for position, motion in enumerate(between(np.vstack([trail[:1], trail[:-1]]), trail)):
+            odom = Pose2.of(compose(odom, motion + rng.normal(0, [0.01, 0, 0.005])))
+            views.append(View(str(len(views)), "r", str(number), position, 0, CAMERA, None if bare else odom))
+    true = np.vstack(trails)
+    motions = [between(true[a], true[b]) * [scale, scale, 1] + rng.normal(0, [0.03, 0.03, 0.01]) for a, b in pairs]
+    motions += [np.zeros(3)] * len(wrong)
+    links = [(str(a), str(b), *motion, 0.04, 0.01, 0.98) for (a, b), motion in zip([*pairs, *wrong], motions, strict=True)]
+    layout = build_layout(views, links, np.ones((len(views), 1)))
+    return layout, length(between(layout.poses[0], layout.poses) - between(true[0], true))
+
+
+def test_an_empty_store_has_an_empty_layout():
+    assert len(build_layout([], [], np.zeros((0, 1))).poses) == 0
+
+
+@given(st.integers(0, 2**31))
+@settings(max_examples=15)
+def test_trails_join_by_the_majority_of_their_links(seed):
+    rng = np.random.default_rng(seed)
+    wrong = [(rng.integers(10), 40 + rng.integers(20, 40)) for _ in range(6)]
+    _, errors = lay_out([straight(0, 0, 40), straight(0, 1, 40)], [(i, 40 + i) for i in range(40)], rng, wrong)
+    assert errors.max() < 0.6
+
+
+def test_one_link_does_not_join_two_trails():
+    layout, _ = lay_out([straight(0, 0, 30), straight(0, 9, 20)], [], np.random.default_rng(0), [(5, 35)])
+    assert layout.components.tolist() == [0] * 30 + [1] * 20
+
+
+def test_a_row_of_look_alikes_does_not_fold_a_corridor():
+    layout, errors = lay_out([straight(0, 0, 80)], [], np.random.default_rng(0), [(i, i + 16) for i in range(64)])
+    assert len(layout.links) == 0
+    assert errors.max() < 1
+
+
+def test_a_long_tour_closes_its_loop():
+    lap = np.vstack([straight(0, 0, 40), straight(10, 0, 40, np.pi / 2), straight(10, 10, 40, np.pi), straight(0, 10, 40, -np.pi / 2)])
+    tour, closing = np.vstack([lap, lap[:20]]), [(i, 160 + i) for i in range(20)]
+    assert lay_out([tour], [], np.random.default_rng(3))[1][160] > 0.4
+    assert lay_out([tour], closing, np.random.default_rng(3))[1][160] < 0.1
+
+
+def test_scale_comes_from_odometry():
+    layout, errors = lay_out([straight(0, 0, 40)], [(i, i + 5) for i in range(35)], np.random.default_rng(0), scale=0.7)
+    assert layout.scale(CAMERA) == pytest.approx(1 / 0.7, rel=0.04)
+    assert errors.max() < 0.4
+
+
+def test_bare_images_are_laid_out_by_links_alone():
+    pairs = [(i, j) for i in range(30) for j in range(i + 1, min(30, i + 4))]
+    layout, errors = lay_out([straight(0, 0, 30)], pairs, np.random.default_rng(0), [(2, 25)], bare=True)
+    assert not layout.components.any()
+    assert errors.max() < 0.4

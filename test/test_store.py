@@ -1,0 +1,108 @@
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+
+from rana_ros.core.camera import Camera
+from rana_ros.core.errors import RanaError
+from rana_ros.core.geometry import Pose2
+from rana_ros.core.values import View
+from rana_ros.store.store import Store
+
+CAMERA = Camera.from_hfov(640, 480, 70, 0.3)
+WRITER = """
+import itertools, pathlib, sys, uuid
+from rana_ros.core.camera import Camera
+from rana_ros.core.values import View
+from rana_ros.store.store import Store
+store = Store(pathlib.Path(sys.argv[1]), create=True)
+for number in itertools.count():
+    view = View(uuid.uuid4().hex, "r", "t", number, 0.0, Camera.from_hfov(64, 48, 70, 0.3))
+    store.add_views([(view, bytes(50_000))])
+    print(view.id, flush=True)
+"""
+
+
+def view(key):
+    return View(key, "o'neil\"; DROP TABLE views; --", "trail", 3, 12.5, CAMERA, Pose2(1, 2, 0.5), "é.jpg"), key.encode()
+
+
+def execute(store, statement):
+    with closing(sqlite3.connect(store.folder / "store.db")) as database, database:
+        database.execute(statement)
+
+
+@pytest.fixture
+def store(tmp_path):
+    made = Store(tmp_path / "a store?#%", create=True)
+    made.add_views([view("a"), view("b")])
+    return made
+
+
+def test_views_come_back_as_they_went_in_and_only_once(store):
+    assert store.add_views([view("b"), view("c")]) == 1
+    again = Store(store.folder)
+    assert list(again.views().values()) == [view(key)[0] for key in "abc"]
+    assert [one.id for one in again.views(after=2).values()] == ["c"]
+    assert again.image("b") == b"b"
+
+
+def test_format_1_opens(tmp_path):
+    """The bytes of a released format are spelled out here, so that a change to the code cannot change them."""
+    facts = (
+        '{"id":"a","robot":"r","trail":"t","position":0,"time_s":1.0,"camera":{"width":4,"height":3,"fx":2.0,"fy":2.0,'
+        '"cx":1.5,"cy":1.0,"mount_height_m":0.3,"mount_pitch_deg":0.0},"odom":[1.0,2.0,0.5],"source":null,'
+        '"lens_known":true}'
+    )
+    with closing(sqlite3.connect(tmp_path / "store.db")) as database:
+        database.executescript(f"""
+            PRAGMA application_id = 1380011585; PRAGMA user_version = 1;
+            CREATE TABLE views (arrival INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, facts TEXT);
+            INSERT INTO views VALUES (1, 'a', '{facts}');
+        """)
+    assert Store(tmp_path).views() == {1: View("a", "r", "t", 0, 1.0, Camera(4, 3, 2, 2, 1.5, 1, 0.3), Pose2(1, 2, 0.5))}
+
+
+def test_writers_that_are_killed_lose_nothing_acknowledged(tmp_path):
+    writers = [subprocess.Popen([sys.executable, "-c", WRITER, tmp_path], stdout=subprocess.PIPE, text=True) for _ in "ab"]
+    acknowledged = set()
+    for writer in writers:
+        with writer:
+            acknowledged |= {writer.stdout.readline().strip() for _ in range(15)}
+            writer.kill()
+            acknowledged |= set(writer.stdout.read().split())
+    store = Store(tmp_path)
+    assert len(acknowledged) >= 30
+    assert acknowledged <= {one.id for one in store.views().values()}
+    assert not list(store.problems())
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "UPDATE images SET jpeg = x'00' WHERE id = 'b'",
+        "DELETE FROM images WHERE id = 'b'",
+        "UPDATE views SET facts = replace(facts, '12.5', '13.5') WHERE id = 'b'",
+    ],
+)
+def test_check_finds_the_damaged_view(store, damage):
+    execute(store, damage)
+    assert list(store.problems()) == ["view b does not match its checksum"]
+
+
+def test_a_newer_format_is_refused_untouched(store):
+    execute(store, "PRAGMA user_version = 2")
+    before = (store.folder / "store.db").read_bytes()
+    with pytest.raises(RanaError, match="upgrade"):
+        Store(store.folder, create=True)
+    assert (store.folder / "store.db").read_bytes() == before
+
+
+@pytest.mark.parametrize(("name", "cause"), [("notes.txt", "not a store"), ("store.db", "damaged")])
+def test_someone_elses_folder_is_left_alone(tmp_path, name, cause):
+    (tmp_path / name).write_text("mine " * 100)
+    with pytest.raises(RanaError, match=cause):
+        Store(tmp_path, create=True)
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [(name, "mine " * 100)]
