@@ -24,14 +24,21 @@ def test_ingest_query_check_and_report(rana, photos, tmp_path):
     (photos / "._1.png").write_text("a Mac's leavings")
     (photos / "notes.txt").write_text("not a picture")
     assert "Added 13 of 13" in rana("ingest", "--store", store, photos, "--hfov", 90).stdout
-    assert [view.source for view in Store(store).views().values()] == [*(f"{photos}/{n}.png" for n in range(1, 13)), str(odd)]
+    assert [view.source for view in Store(store).views().values()] == [
+        *(f"{photos}/{n}.png" for n in range(1, 13)),
+        str(odd),
+    ]
     assert "Added 0 of 13" in rana("ingest", "--store", store, shutil.copytree(photos, tmp_path / "copy")).stdout
     assert json.loads(rana("store", "info", "--store", store, "--json").stdout)["views"] == 13
     assert rana("store", "check", "--store", store).returncode == 0
 
     query = "query", "--store", store, "--json", photos / "3.png", photos / "7.png"
     lines = [json.loads(line) for line in rana(*query).stdout.splitlines()]
-    assert [line["matches"][0]["source"] for line in lines] == [line["query"] for line in lines] == list(map(str, query[-2:]))
+    assert (
+        [line["matches"][0]["source"] for line in lines]
+        == [line["query"] for line in lines]
+        == list(map(str, query[-2:]))
+    )
     for derived in (store / "derived").iterdir():
         derived.write_bytes(b"damaged" * 1000)
     assert [json.loads(line) for line in rana(*query).stdout.splitlines()] == lines
@@ -83,8 +90,24 @@ def test_an_empty_store_and_a_folder_that_is_none_are_named_and_unchanged(rana, 
 
 
 def test_eval_prints_its_figures_and_draws_its_failures(rana, tmp_path):
-    options = "--scene", "house:9000", "--episodes", 2, "--views", 60, "--max-steps", 3, "--json", "--out", tmp_path / "out"
-    summary = json.loads(rana("eval", *options, "--set", f"models.encoder={ModelSettings().encoder}", XDG_CACHE_HOME=str(tmp_path)).stdout)
+    options = (
+        "--scene",
+        "house:9000",
+        "--episodes",
+        2,
+        "--views",
+        60,
+        "--max-steps",
+        3,
+        "--json",
+        "--out",
+        tmp_path / "out",
+    )
+    summary = json.loads(
+        rana(
+            "eval", *options, "--set", f"models.encoder={ModelSettings().encoder}", XDG_CACHE_HOME=str(tmp_path)
+        ).stdout
+    )
     assert (summary["episodes"], summary["success"], summary["spl"], summary["false_arrivals"]) == (2, 0, 0, 0)
     assert summary["step_ms"] > 0
     assert len(list(tmp_path.glob("out/*/*.jpg"))) == 2

@@ -16,7 +16,16 @@ pytest.importorskip("launch_ros", reason="the ROS 2 wheels have no launch_ros")
 
 def test_sim_launch_runs_a_mission(toured, tmp_path):
     store = shutil.copytree(toured[0].library.store.folder, tmp_path / "store")
-    command = ["ros2", "launch", "rana_ros", "sim.launch.py", f"store:={store}", f"scene:={HOUSE}", "speed:=3", "namespace:=one"]
+    command = [
+        "ros2",
+        "launch",
+        "rana_ros",
+        "sim.launch.py",
+        f"store:={store}",
+        f"scene:={HOUSE}",
+        "speed:=3",
+        "namespace:=one",
+    ]
     with subprocess.Popen(command, stdin=subprocess.DEVNULL) as launched:
         try:
             with Client("one", timeout_s=60) as client:

@@ -28,7 +28,9 @@ def lay_out(trails, pairs, rng, wrong=(), scale=1.0, bare=False):
     true = np.vstack(trails)
     motions = [between(true[a], true[b]) * [scale, scale, 1] + rng.normal(0, [0.03, 0.03, 0.01]) for a, b in pairs]
     motions += [np.zeros(3)] * len(wrong)
-    links = [(str(a), str(b), *motion, 0.04, 0.01, 0.98) for (a, b), motion in zip([*pairs, *wrong], motions, strict=True)]
+    links = [
+        (str(a), str(b), *motion, 0.04, 0.01, 0.98) for (a, b), motion in zip([*pairs, *wrong], motions, strict=True)
+    ]
     layout = build_layout(views, links, np.ones((len(views), 1)))
     return layout, length(between(layout.poses[0], layout.poses) - between(true[0], true))
 
@@ -58,7 +60,14 @@ def test_a_row_of_look_alikes_does_not_fold_a_corridor():
 
 
 def test_a_long_tour_closes_its_loop():
-    lap = np.vstack([straight(0, 0, 40), straight(10, 0, 40, np.pi / 2), straight(10, 10, 40, np.pi), straight(0, 10, 40, -np.pi / 2)])
+    lap = np.vstack(
+        [
+            straight(0, 0, 40),
+            straight(10, 0, 40, np.pi / 2),
+            straight(10, 10, 40, np.pi),
+            straight(0, 10, 40, -np.pi / 2),
+        ]
+    )
     tour, closing = np.vstack([lap, lap[:20]]), [(i, 160 + i) for i in range(20)]
     assert lay_out([tour], [], np.random.default_rng(3))[1][160] > 0.4
     assert lay_out([tour], closing, np.random.default_rng(3))[1][160] < 0.1

@@ -69,7 +69,10 @@ def test_it_arrives_by_a_short_way(simulator, mission, seed):
 
 @pytest.mark.parametrize("kind", ["linked", "static", "dynamic"])
 def test_each_kind_of_context_ends_near_the_goal_and_is_recorded(simulator, toured, mission, robot_settings, kind):
-    episode, settings = open_episode(simulator, 0), robot_settings.model_copy(update={"context": ContextSettings(kind=kind)})
+    episode, settings = (
+        open_episode(simulator, 0),
+        robot_settings.model_copy(update={"context": ContextSettings(kind=kind)}),
+    )
     _, navigator = mission(simulator, episode.start, simulator.photo(episode.goal), settings=settings)
     apart_m = [length(np.subtract(toured[1].poses[waypoint.view], episode.goal)) for waypoint in navigator.context]
     assert min(apart_m) < 2.5
@@ -107,7 +110,11 @@ def test_a_robot_that_is_carried_off_finds_itself_again(simulator, mission, odom
 def test_it_goes_round_a_box_that_was_not_there(simulator, mission):
     episode = open_episode(simulator, 2)
     path = simulator.floor.drivable_paths(episode.goal).path(episode.start)
-    roomy = (travel(path) > 1.5) & (length(path - episode.goal[:2]) > 2) & simulator.floor.lattice.read(simulator.floor.roomy, path)
+    roomy = (
+        (travel(path) > 1.5)
+        & (length(path - episode.goal[:2]) > 2)
+        & simulator.floor.lattice.read(simulator.floor.roomy, path)
+    )
     world = boxed(simulator, path[roomy][0] - 0.25, path[roomy][0] + 0.25)
     outcome, _ = mission(world, episode.start, simulator.photo(episode.goal))
     assert outcome is Outcome.ARRIVED

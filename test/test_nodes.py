@@ -123,7 +123,9 @@ def test_a_dead_retrieval_node_ends_the_mission(robot):
 
 
 def test_silent_sensors_end_the_mission(store, tmp_path):
-    with running(tmp_path, store, "one", use_sim_time=False, **{"robot.speed_mps": 0.2, "robot.turn_rps": 0.5}) as robot:
+    with running(
+        tmp_path, store, "one", use_sim_time=False, **{"robot.speed_mps": 0.2, "robot.turn_rps": 0.5}
+    ) as robot:
         mission = robot.set_off()
         robot.nodes.processes["habitat_bridge"].kill()
         assert mission.result(30).outcome is Outcome.SENSOR_STALE
@@ -154,7 +156,10 @@ def test_retrieval_over_ros_answers_as_it_does_in_process(robot, toured, simulat
     for kind in ("static", "dynamic"):
         question = ContextSettings(kind=kind), local.library.features(200).descriptor, features.descriptor, []
         assert remote.context(*question) == local.context(*question)
-    assert robot.client.call(srv.Search, "retrieval/search", photo=photo_message(to_jpeg(photo))).matches[0].view == view.id
+    assert (
+        robot.client.call(srv.Search, "retrieval/search", photo=photo_message(to_jpeg(photo))).matches[0].view
+        == view.id
+    )
     with pytest.raises(RanaError, match="different models"):
         RemoteRetrieval(robot.client.node, "other").locate(features, 4, None)
     with pytest.raises(RanaError, match="reshape"):
@@ -165,5 +170,7 @@ def test_an_unknown_parameter_stops_a_node_with_one_line(tmp_path):
     with Nodes(tmp_path) as nodes:
         nodes.start("policy", {"store": str(tmp_path / "store"), "robot.radius": 0.2})
         assert nodes.processes["policy"].wait(60) == 1
-    assert (tmp_path / "policy.log").read_text() == "policy: unknown setting 'robot.radius': did you mean robot.radius_m?\n"
+    assert (
+        tmp_path / "policy.log"
+    ).read_text() == "policy: unknown setting 'robot.radius': did you mean robot.radius_m?\n"
     assert not (tmp_path / "store").exists()

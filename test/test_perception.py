@@ -22,7 +22,9 @@ def test_the_pose_is_found_despite_rough_depths_and_two_fifths_wrong_matches(see
     b = transform(invert(pose), a) - [0, 0, 0.5]
     b[:40] = rng.permutation(b[:40])
     sights = np.stack([a, b])[:, None] * rng.normal(1, 0.06, (2, 1, 100, 1))
-    found = align(Matches(sights, np.full((2, 1, 100), 0.06), np.full((1, 100), 0.01), np.ones((1, 100)), np.array([0.5])))
+    found = align(
+        Matches(sights, np.full((2, 1, 100), 0.06), np.full((1, 100), 0.01), np.ones((1, 100)), np.array([0.5]))
+    )
     error = between(pose, found.poses[0])
     assert length(error) < 0.1
     assert abs(error[2]) < 0.03
@@ -35,7 +37,10 @@ def test_nearby_views_give_their_relative_pose(simulator, vision, other):
         a, motion = simulator.floor.random_pose(rng), rng.uniform([0.2, -0.3, -0.25], [0.7, 0.3, 0.25])
         b = type(a).of(compose(a, motion))
         if simulator.floor.is_free(np.array(b)) and simulator.floor.advance(a, 1.5) == 1.5:
-            pair = [vision.encode(simulator.photo(a), camera)], [vision.encode(simulator.renderer.colour(other, b), other)]
+            pair = (
+                [vision.encode(simulator.photo(a), camera)],
+                [vision.encode(simulator.renderer.colour(other, b), other)],
+            )
             errors.append(np.abs(between(motion, vision.compare(*pair)[0].pose)))
     assert (np.median(errors, axis=0) < [0.12, 0.12, 0.04]).all()
 

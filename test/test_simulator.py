@@ -19,7 +19,11 @@ from sim_bridge.simulators.robots import ROBOTS, Odometry
 @pytest.fixture
 def yard(tmp_path):
     """A Y-up file: a floor at height 2, a red wall across x = 2, and a blue post on the left of the x axis."""
-    boxes = [([[-4, 1.9, -4], [4, 2, 4]], (9, 9, 9)), ([[2, 2, -2], [2.02, 4, 2]], (255, 0, 0)), ([[1, 2, -0.8], [1.2, 4, -0.6]], (0, 0, 255))]
+    boxes = [
+        ([[-4, 1.9, -4], [4, 2, 4]], (9, 9, 9)),
+        ([[2, 2, -2], [2.02, 4, 2]], (255, 0, 0)),
+        ([[1, 2, -0.8], [1.2, 4, -0.6]], (0, 0, 255)),
+    ]
     meshes = [trimesh.creation.box(bounds=np.array(bounds, float), face_colors=colour) for bounds, colour in boxes]
     trimesh.Scene(meshes).export(tmp_path / "yard.glb")
     simulator = Simulator(load_scene(str(tmp_path / "yard.glb")), ROBOTS["paper"])

@@ -26,7 +26,9 @@ for number in itertools.count():
 
 
 def view(key):
-    return View(key, "o'neil\"; DROP TABLE views; --", "trail", 3, 12.5, CAMERA, Pose2(1, 2, 0.5), "é.jpg"), key.encode()
+    return View(
+        key, "o'neil\"; DROP TABLE views; --", "trail", 3, 12.5, CAMERA, Pose2(1, 2, 0.5), "é.jpg"
+    ), key.encode()
 
 
 def execute(store, statement):
@@ -62,11 +64,15 @@ def test_format_1_opens(tmp_path):
             CREATE TABLE views (arrival INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, facts TEXT);
             INSERT INTO views VALUES (1, 'a', '{facts}');
         """)
-    assert Store(tmp_path).views() == {1: View("a", "r", "t", 0, 1.0, Camera(4, 3, 2, 2, 1.5, 1, 0.3), Pose2(1, 2, 0.5))}
+    assert Store(tmp_path).views() == {
+        1: View("a", "r", "t", 0, 1.0, Camera(4, 3, 2, 2, 1.5, 1, 0.3), Pose2(1, 2, 0.5))
+    }
 
 
 def test_writers_that_are_killed_lose_nothing_acknowledged(tmp_path):
-    writers = [subprocess.Popen([sys.executable, "-c", WRITER, tmp_path], stdout=subprocess.PIPE, text=True) for _ in "ab"]
+    writers = [
+        subprocess.Popen([sys.executable, "-c", WRITER, tmp_path], stdout=subprocess.PIPE, text=True) for _ in "ab"
+    ]
     acknowledged = set()
     for writer in writers:
         with writer:

@@ -26,13 +26,18 @@ def test_matched_patches_have_the_same_colour(building):
     colours = views["tokens"][..., -12:].astype(float)
     matched = colours[sources[:, None] + 1, np.rint(cells).astype(int) @ [1, 16]]
     assert seen.mean() > 0.1
-    assert np.abs(colours[sources] - matched)[seen].mean() < 0.7 * np.abs(colours[sources] - colours[sources + 1])[seen].mean()
+    assert (
+        np.abs(colours[sources] - matched)[seen].mean()
+        < 0.7 * np.abs(colours[sources] - colours[sources + 1])[seen].mean()
+    )
 
 
 def test_training_learns_and_resumes_exactly(building, tmp_path, monkeypatch):
     monkeypatch.setattr(lift, "SAVE_EVERY", 10)
     losses = []
-    whole = lift.train_lift([building], tmp_path / "whole.pt", 14, 0, lambda step, figures: losses.append(figures["loss"]))
+    whole = lift.train_lift(
+        [building], tmp_path / "whole.pt", 14, 0, lambda step, figures: losses.append(figures["loss"])
+    )
     assert np.mean(losses[-3:]) < 0.8 * np.mean(losses[:3])
 
     def interrupt(step, figures):

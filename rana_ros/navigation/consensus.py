@@ -32,6 +32,12 @@ def find(retrieval: Retrieval, places: Sequence[Place]) -> tuple[Array, Array]:
     return components, compose(anchors, np.reshape([place.offset for place in places], (-1, 3)))
 
 
+def distances(retrieval: Retrieval, origin: Place, places: Sequence[Place]) -> Array:
+    """In a straight line; infinite to another component."""
+    components, poses = find(retrieval, [origin, *places])
+    return np.where(components[1:] == components[0], length(poses[1:] - poses[0]), np.inf)
+
+
 def clusters(retrieval: Retrieval, sightings: Sequence[Sighting], weights: Array, most: int) -> list[Cluster]:
     """The best supported first."""
     if not sightings:

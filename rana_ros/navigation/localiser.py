@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rana_ros.core.geometry import Array, Pose2, between, compose, length
+from rana_ros.core.geometry import Pose2, between, compose, length
 from rana_ros.core.values import Place
-from rana_ros.navigation.consensus import Cluster, clusters, evidence, find
+from rana_ros.navigation.consensus import Cluster, clusters, distances, evidence
 from rana_ros.perception.features import Features
 from rana_ros.perception.vision import Vision
 from rana_ros.retrieval.interface import Retrieval, Sighting
@@ -67,7 +67,7 @@ class Localiser:
             self._broke_at_m = self._travelled_m
             self._weights *= min(1.0, _DOUBTED_SUPPORT / (self._weights.sum() + 1e-9))
         if expected:
-            apart_m = self._distances(expected, [sighting.place for sighting in found])
+            apart_m = distances(self._retrieval, expected, [sighting.place for sighting in found])
             if self._travelled_m - self._broke_at_m > _DOUBT_M:
                 weights = np.where(np.isfinite(apart_m) & (apart_m > 2), _FAR_FETCHED * weights, weights)
         # Only news fades old sightings, so that a robot that sees nothing known goes on by odometry.
@@ -83,7 +83,8 @@ class Localiser:
             self.fixes, self._seen, self._weights = {}, [], np.zeros(0)
         return bool(
             expected
-            and self._distances(expected, [fix.place for fix in self.fixes.values()]).min(initial=np.inf) > _JUMP_M
+            and distances(self._retrieval, expected, [fix.place for fix in self.fixes.values()]).min(initial=np.inf)
+            > _JUMP_M
         )
 
     def _continues(self, features: Features, odom: Pose2) -> bool:
@@ -94,10 +95,6 @@ class Localiser:
         (seen,) = self._vision.compare([previous[0]], [features])
         error = between(between(previous[1], odom), seen.pose)
         return bool(seen.confidence > _LEAST_CONFIDENCE and length(error) < 0.6 and abs(error[2]) < 0.3)
-
-    def _distances(self, origin: Place, places: list[Place]) -> Array:
-        components, poses = find(self._retrieval, [origin, *places])
-        return np.where(components[1:] == components[0], length(poses[1:] - poses[0]), np.inf)
 
     def _carried(self, odom: Pose2) -> list[Sighting]:
         """Each sighting as a statement about where the robot is now."""

@@ -9,7 +9,7 @@ from rana_ros.core.values import STEP_M, TURN_RAD, Action, Frame, Outcome, Waypo
 from rana_ros.navigation.consensus import Cluster
 from rana_ros.navigation.driver import Driver, Halt
 from rana_ros.navigation.follower import turn_towards
-from rana_ros.navigation.goal import PhotoGoal
+from rana_ros.navigation.goal import CONFIRMING_FRAMES, PhotoGoal
 from rana_ros.navigation.journal import End, Journal
 from rana_ros.navigation.localiser import Localiser
 from rana_ros.perception.features import Features
@@ -17,7 +17,6 @@ from rana_ros.perception.vision import Vision
 from rana_ros.retrieval.interface import Retrieval
 
 FULL_TURN = 32
-REACHED_M = 0.35
 SEARCHES = 4
 """Places from which a robot looks round before it says that it is lost."""
 FRESH_SHARE = 0.25
@@ -39,7 +38,7 @@ class Navigator:
     def _start_afresh(self) -> None:
         """Forget all that is kept in odometry's frame."""
         self.driver = Driver(self._retrieval, self._settings.robot.radius_m, self._settings.context.size)
-        self.goal.forget_arrival()
+        self.goal.forget_matches()
         self._turns = 0
         self._stroll: Array | None = None
 
@@ -98,13 +97,15 @@ class Navigator:
         """None when a hypothesis was given up, and the next must be tried."""
         fixes, hypotheses = self.localiser.fixes, self.goal.hypotheses()
         if not hypotheses:
+            if self.goal.places_matched > 1:
+                return End(Outcome.GOAL_NOT_FOUND, f"{self.goal.places_matched} places look like the photo")
             return self._failure
         target = next((one for one in hypotheses if one.component in fixes), None)
         if target is None or (target.support < hypotheses[0].support / 3 and self._searches < SEARCHES - 1):
             return self._search()
         here = fixes[target.component]
         offset = between(here.pose, target.pose)
-        there = length(offset) < REACHED_M * (1.6 if self.state == "confirming" else 1)
+        there = length(offset) < self.goal.reach_m * (1.6 if self.state == "confirming" else 1)
         decision = Halt.REACHED if there else self.driver.towards(self._odom, here, target)
         self._update_context()
         self.journal.note(here.place, target.place, self.driver.route, self.context)
@@ -140,16 +141,16 @@ class Navigator:
         self._enter("confirming")
         if not self._turns and abs(turn_rad) > TURN_RAD:
             return turn_towards(turn_rad)
-        if self._turns < FULL_TURN:
+        if self._turns < (CONFIRMING_FRAMES if self.goal.score() else FULL_TURN):
             self._turns += 1
             return Action.LEFT if self._last is Action.FORWARD else self._last
         return self._give_up(target, End(Outcome.GOAL_NOT_FOUND, "no likely place looked like the photo"))
 
     def _give_up(self, target: Cluster, failure: End) -> End | None:
         """The mission's reason for failing is that of its likeliest hypothesis."""
-        if not self.goal.rejected:
+        if not self.goal.places_tried:
             self._failure = failure
-        self.goal.rejected.append(target.place)
+        self.goal.leave(target.place)
         self._enter("driving")
         return None
 

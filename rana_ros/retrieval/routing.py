@@ -18,28 +18,34 @@ _OBSTACLE_COST = 150.0
 """Of an obstacle that few beams have met, and that may be false. One that many have met is impassable."""
 _SURE_HITS = 1.5
 _FARTHEST_UNKNOWN_M = 1.5
+_SHORT_M = 0.6
 
 
 def plan_route(
     layout: Layout, ground: Ground, start: Array, goal: Array, around: Surroundings, size: int
 ) -> Route | None:
-    cost = _costs(ground, start, around, layout.scale(around.camera))
+    cost, taken = _costs(ground, start, around, layout.scale(around.camera))
     lattice = ground.lattice
     cost.flat[lattice.flat(start)] = 1
     paths = Routes(lattice, cost).to(start)
-    # A goal may lie against a wall, so the route may end beside it.
-    cells = lattice.points(np.indices(lattice.shape).reshape(2, -1).T)
-    short_m = length(cells - goal[:2])
-    totals = np.where(short_m < 0.6, paths.costs + 8 * short_m, np.inf)
+    # A goal may lie against a wall, so the route may end beside it, but not on the wall's other side.
+    offsets = np.mgrid[-6:7, -6:7].reshape(2, -1).T * CELL_M
+    offsets = offsets[length(offsets) < _SHORT_M]
+    sight_lines = offsets[:, None] * np.linspace(0, 1, 12)[:, None]
+    hidden = (lattice.read(taken, goal[:2] + sight_lines) & (length(sight_lines) > CELL_M / 2)).sum(1)
+    totals = lattice.read(paths.costs, goal[:2] + offsets) + 10 * length(offsets) + 15 * hidden
     if not np.isfinite(totals.min()):
         return None
-    points = paths.path(cells[totals.argmin()])[::-1]
+    points = paths.path(goal[:2] + offsets[totals.argmin()])[::-1]
     points[0] = start[:2]
     return Route(transform(invert(start), points), _waypoints(layout, ground.rows, start, points, goal, size))
 
 
-def _costs(ground: Ground, start: Array, around: Surroundings, scale: float) -> Array:
-    """What the robot has just seen outweighs the store, whose world may have changed and whose layout is not exact."""
+def _costs(ground: Ground, start: Array, around: Surroundings, scale: float) -> tuple[Array, Array]:
+    """Each cell's cost a metre, and whether it holds an obstacle.
+
+    What the robot has just seen outweighs the store, whose world may have changed and whose layout is not exact.
+    """
     lattice, poses = ground.lattice, compose(start, around.poses)
     bearings = np.tile(around.camera.bearings(BEAMS), (len(poses), 1))
     live = Evidence.of(lattice, poses, bearings, around.scans, np.full(len(poses), scale))
@@ -59,7 +65,7 @@ def _costs(ground: Ground, start: Array, around: Surroundings, scale: float) -> 
         clear.flat[lattice.flat(transform(start, around.blockages))] = False
         apart_m = ndimage.distance_transform_edt(clear) * CELL_M
         cost += np.where(clear, 25 * np.clip(1 - apart_m / (around.radius_m + 0.2), 0, 1), np.inf)
-    return np.asarray(cost)
+    return cost, taken
 
 
 def _waypoints(layout: Layout, rows: Array, start: Array, points: Array, goal: Array, size: int) -> list[Waypoint]:
