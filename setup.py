@@ -33,7 +33,7 @@ setup(
         "pyyaml",
         "rich",
         "scipy>=1.10",
-        "typer>=0.15",
+        "typer>=0.19",
         "typing_extensions",
     ],
     extras_require={

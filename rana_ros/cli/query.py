@@ -30,7 +30,15 @@ def query(
     for photo in pictures:
         found = search(library, photo, lens, count)
         if as_json:
-            matches = [{"view": one.view.id, "source": one.view.source, "score": round(one.score, 4)} for one in found]
+            matches = [
+                {
+                    "view": one.view.id,
+                    "source": one.view.source,
+                    "score": round(one.score, 4),
+                    "pose": one.pose and [round(value, 3) for value in one.pose],
+                }
+                for one in found
+            ]
             typer.echo(json.dumps({"query": photo.name, "matches": matches}))
         else:
             typer.echo(photo.name)

@@ -81,12 +81,14 @@ class Driver:
 
     def next_action(self, odom: Pose2) -> Action | None:
         """What the plan as it stands asks for, whatever is in the way."""
-        return follow(transform(invert(odom), self._plan.points)) if self._plan else None
+        return self._follow(odom, self._plan.points) if self._plan else None
 
     def along(self, odom: Pose2, points: Array) -> Action | Halt:
         """One step along `points` (N, 2), which are in odometry's frame."""
-        route = transform(invert(odom), points)
-        if length(route[-1]) < 0.7 * STEP_M:
+        if length(points[-1] - odom[:2]) < 0.7 * STEP_M:
             return Halt.REACHED
-        action = follow(route)
+        action = self._follow(odom, points)
         return Halt.BLOCKED if action is Action.FORWARD and self.obstacles.refuse_step() else action
+
+    def _follow(self, odom: Pose2, points: Array) -> Action:
+        return follow(transform(invert(odom), points), self.obstacles.blockages(odom), self.obstacles.radius_m)

@@ -21,12 +21,15 @@ VIEWS = 96
 LEAST_CONFIDENCE = 0.01
 MOST_TRIED = 8
 ARRIVED_M = 0.5
+CLOSE_ENOUGH_M = 0.75
+"""For a conclusive match, when the robot can get no nearer."""
 CONFIRMING_FRAMES = 3
 MATCHING_SCORE = 2.8
 CONCLUSIVE_SCORE = 7.5
 """Identical desks in identical rooms reach about 7. Below this, a match counts only once its rivals have failed."""
 RIVAL_SHARE, LEAST_RIVAL_SUPPORT = 0.25, 0.7
 WINNING_MARGIN = 2.5
+LEAST_TOTAL_SCORE = 5.0
 CERTAIN_SUPPORT = 6.0
 _GLIMPSES = 40
 _SAME_PLACE_M = 0.9
@@ -55,7 +58,7 @@ class PhotoGoal:
 
     @property
     def places_matched(self) -> int:
-        return sum(visit.score > 0 for visit in self._visits)
+        return len({visit.place for visit in self._visits if visit.score})
 
     @property
     def places_tried(self) -> int:
@@ -75,9 +78,9 @@ class PhotoGoal:
     def forget_matches(self) -> None:
         self._matches.clear()
 
-    def score(self) -> float:
+    def score(self, within_m: float = ARRIVED_M) -> float:
         """Zero, unless several frames each put the photo's place within reach of the robot."""
-        scores = [score for pose, score in self._matches if length(between(self._odom, pose)) < ARRIVED_M]
+        scores = [score for pose, score in self._matches if length(between(self._odom, pose)) < within_m]
         return max(scores) if len(scores) >= CONFIRMING_FRAMES else 0.0
 
     def arrived(self) -> bool:
@@ -89,6 +92,9 @@ class PhotoGoal:
         return (
             self._here is not None and not self._rivals(self._here, self._untried()) and self._wins(self._here, score)
         )
+
+    def close_enough(self) -> bool:
+        return self.score(CLOSE_ENOUGH_M) > CONCLUSIVE_SCORE
 
     def leave(self, place: Place) -> None:
         """The robot gives up on this hypothesis, at least until it has seen the rivals."""
@@ -103,7 +109,7 @@ class PhotoGoal:
         if rivals := self._rivals(best.place, untried):
             return rivals
         if not self._wins(best.place, best.score) or sum(visit.place == best.place for visit in self._visits) > 1:
-            return []
+            return untried if self.places_matched == 1 else []
         (component,), (pose,) = find(self._retrieval, [best.place])
         return [Cluster(best.place, int(component), pose, CERTAIN_SUPPORT, np.zeros(0, int))]
 
@@ -126,12 +132,22 @@ class PhotoGoal:
     def _rivals(self, place: Place, among: list[Cluster]) -> list[Cluster]:
         """Hypotheses elsewhere for which the store speaks nearly as well as for `place`."""
         weights = np.append(evidence(self._stored), np.zeros(len(self._glimpses)))
-        own = weights[: len(self._stored)][self._near(place, [one.place for one in self._stored])].sum()
-        least, near = max(LEAST_RIVAL_SUPPORT, RIVAL_SHARE * own), self._near(place, [one.place for one in among])
+        least, near = (
+            max(LEAST_RIVAL_SUPPORT, RIVAL_SHARE * self._stored_support(place)),
+            self._near(place, [one.place for one in among]),
+        )
         return [one for one, same in zip(among, near, strict=True) if not same and weights[one.members].sum() > least]
 
+    def _stored_support(self, place: Place) -> float:
+        return float(evidence(self._stored)[self._near(place, [one.place for one in self._stored])].sum())
+
     def _wins(self, place: Place, score: float) -> bool:
-        """Whether this match is clearly better than those made elsewhere."""
+        """Whether this match is clearly better than those made elsewhere, and makes up for any doubt of the store's.
+
+        A close-up of bricks matches somewhere on any brick wall, but the store cannot place it.
+        """
+        if score + np.log(self._stored_support(place) + 0.1) < LEAST_TOTAL_SCORE:
+            return False
         others = zip(self._visits, self._near(place, [visit.place for visit in self._visits]), strict=True)
         return all(same or score > visit.score + WINNING_MARGIN for visit, same in others)
 

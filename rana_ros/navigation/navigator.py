@@ -105,7 +105,7 @@ class Navigator:
             return self._search()
         here = fixes[target.component]
         offset = between(here.pose, target.pose)
-        there = length(offset) < self.goal.reach_m * (1.6 if self.state == "confirming" else 1)
+        there = length(offset) < self.goal.reach_m * (1.3 if self.state == "confirming" else 1)
         decision = Halt.REACHED if there else self.driver.towards(self._odom, here, target)
         self._update_context()
         self.journal.note(here.place, target.place, self.driver.route, self.context)
@@ -141,6 +141,8 @@ class Navigator:
         self._enter("confirming")
         if not self._turns and abs(turn_rad) > TURN_RAD:
             return turn_towards(turn_rad)
+        if self._turns >= CONFIRMING_FRAMES and self.goal.close_enough():
+            return End(Outcome.ARRIVED)
         if self._turns < (CONFIRMING_FRAMES if self.goal.score() else FULL_TURN):
             self._turns += 1
             return Action.LEFT if self._last is Action.FORWARD else self._last

@@ -7,17 +7,18 @@ import numpy as np
 from rana_ros.core.geometry import Array, Pose2, between, invert, length, transform
 from rana_ros.core.shapes import BEAMS
 from rana_ros.core.values import STEP_M
+from rana_ros.navigation.follower import in_the_way
 from rana_ros.perception.features import Features
 from rana_ros.retrieval.interface import Surroundings
 
-_SCANS = 60
+_SCANS = 90
 _BLOCKAGE_LIFE = 200
 """Frames. Odometry drifts and people move on."""
 
 
 class Obstacles:
     def __init__(self, radius_m: float) -> None:
-        self._radius_m = radius_m
+        self.radius_m = radius_m
         self._scans: deque[tuple[Pose2, Array]] = deque(maxlen=_SCANS)
         self._blockages: list[tuple[int, Array]] = []
         self._step = 0
@@ -35,26 +36,28 @@ class Obstacles:
     def bumped(self) -> None:
         """Something is against the front of the body."""
         angles = np.radians([-25, 0, 25])
-        self._block((self._radius_m + 0.05) * np.column_stack([np.cos(angles), np.sin(angles)]))
+        self._block((self.radius_m + 0.05) * np.column_stack([np.cos(angles), np.sin(angles)]))
 
     def refuse_step(self) -> bool:
         """Whether the camera sees something in the way of a step forward. If so it becomes a blockage."""
         scan, bearings = self._scans[-1][1], self._camera.bearings(BEAMS)
         ends = np.exp(scan[:, :1]) * np.column_stack([np.cos(bearings), np.sin(bearings)])
-        swept = ends - np.column_stack([np.clip(ends[:, 0], 0, STEP_M), np.zeros(BEAMS)])
-        in_the_way = (length(swept) < self._radius_m) & (ends[:, 0] > 0.8 * self._radius_m)
-        if in_the_way.sum() < 2:
+        close = ends[in_the_way(ends, self.radius_m)]
+        if len(close) < 2:
             return False
-        self._block(ends[in_the_way])
+        self._block(close)
         return True
 
     def _block(self, points: Array) -> None:
         self._blockages += [(self._step, point) for point in transform(self._scans[-1][0], points)]
 
+    def blockages(self, odom: Pose2) -> Array:
+        """(B, 2) in the robot's frame."""
+        return transform(invert(odom), np.reshape([point for _, point in self._blockages], (-1, 2)))
+
     def surroundings(self, odom: Pose2) -> Surroundings:
         poses, scans = map(np.array, zip(*self._scans, strict=True))
-        blockages = transform(invert(odom), np.reshape([point for _, point in self._blockages], (-1, 2)))
-        return Surroundings(self._camera, self._radius_m, between(odom, poses), scans, blockages)
+        return Surroundings(self._camera, self.radius_m, between(odom, poses), scans, self.blockages(odom))
 
     def openest(self, odom: Pose2) -> Array:
         """A point in the robot's frame, at most 1.5 m along the longest beam seen from about here."""

@@ -4,6 +4,7 @@ One thread spins, watches the sensors and publishes; a worker runs the navigator
 whatever the worker is doing.
 """
 
+import math
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -159,12 +160,13 @@ class Node(StoreNode):
             if isinstance(decision, End):
                 self._finish(decision)
                 return
+            progress = Navigate.Feedback(state="waiting for the index", remaining_m=math.nan)
             if decision and (navigator := mission.navigator):
                 mission.motion = Motion(decision, odom, now_s, self.settings.robot)
                 progress = Navigate.Feedback(
                     state=navigator.state, steps=navigator.journal.steps, remaining_m=navigator.driver.remaining_m
                 )
-                mission.handle.publish_feedback(progress)
+            mission.handle.publish_feedback(progress)
         command = mission.motion.command(odom, now_s) if mission.motion else None
         if mission.motion and command is None:
             mission.motion, mission.still_since_s = None, stamp_s + CONTROL_S / 2

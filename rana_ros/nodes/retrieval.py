@@ -37,7 +37,7 @@ class Node(StoreNode):
         vision = Vision(self.settings.models)
         self._library = Library(self.open_store(), vision)
         self._retriever = Retriever(self._library)
-        self._closing = threading.Event()
+        self._closing, self._trouble = threading.Event(), ""
         self._serve(srv.Search, "search", self._search)
         self._serve(srv.Locate, "locate", self._locate)
         self._serve(srv.Resolve, "resolve", self._resolve)
@@ -68,10 +68,12 @@ class Node(StoreNode):
                     started_s = time.monotonic()
                     self._retriever.rebuild_layout()
                     stale, due_s = False, started_s + 10 * (time.monotonic() - started_s)
+                self._trouble = ""
             except _Closing:
                 return
-            except RanaError as error:
-                self.get_logger().error(str(error), throttle_duration_sec=30)
+            except (RanaError, OSError) as error:
+                self._trouble = f"the store cannot be indexed: {error}"
+                self.get_logger().error(self._trouble, throttle_duration_sec=30)
             self._closing.wait(POLL_S)
 
     def _serve(self, kind: Any, name: str, answer: Callable[[Any], dict[str, Any]]) -> None:
@@ -117,7 +119,12 @@ class Node(StoreNode):
         return {"views": self._retriever.context(settings, observation, goal, request.previous)}
 
     def _status(self, request: Any) -> dict[str, Any]:
-        return {"views": self._library.store.count(), "laid_out": len(self._retriever.atlas.layout.views)}
+        error = self._trouble if self._indexer.is_alive() else "indexing has stopped: see the retrieval node's log"
+        return {
+            "error": error,
+            "views": self._library.store.count(),
+            "laid_out": len(self._retriever.atlas.layout.views),
+        }
 
 
 def _bounded(count: int) -> int:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from sqlite3 import Connection
+from typing import Any
 
 import numpy as np
 
@@ -39,19 +40,23 @@ class Derived:
             database.executescript(_SCHEMA)
             yield database
 
-    def load(self) -> Cached:
-        """All that is kept in memory. A damaged file is thrown away."""
+    def _select(self, query: str, *values: str) -> list[Any]:
+        """A missing file holds nothing, and a damaged one is thrown away."""
         try:
-            with self._open() as database:
-                summaries = database.execute("SELECT * FROM summaries")
-                return Cached(
-                    {view: np.frombuffer(data, "<f4") for view, data in summaries},
-                    {view for (view,) in database.execute("SELECT * FROM linked")},
-                    database.execute("SELECT * FROM links ORDER BY rowid").fetchall(),
-                )
+            if self._path.exists():
+                with self._open() as database:
+                    return database.execute(query, values).fetchall()
         except DamagedError:
-            self._path.unlink()
-            return Cached({}, set(), [])
+            self._path.unlink(missing_ok=True)
+        return []
+
+    def load(self) -> Cached:
+        """All that is kept in memory."""
+        return Cached(
+            {view: np.frombuffer(data, "<f4") for view, data in self._select("SELECT * FROM summaries")},
+            {view for (view,) in self._select("SELECT * FROM linked")},
+            self._select("SELECT * FROM links ORDER BY rowid"),
+        )
 
     def add_features(self, rows: list[tuple[str, Array, bytes]]) -> None:
         with self._open() as database:
@@ -60,13 +65,7 @@ class Derived:
                 database.execute("REPLACE INTO features VALUES (?, ?)", (view, features))
 
     def features(self, view: str) -> bytes | None:
-        try:
-            with self._open() as database:
-                row = database.execute("SELECT features FROM features WHERE view = ?", (view,)).fetchone()
-        except DamagedError:
-            self._path.unlink()
-            return None
-        return None if row is None else bytes(row[0])
+        return next((data for (data,) in self._select("SELECT features FROM features WHERE view = ?", view)), None)
 
     def add_links(self, views: list[str], links: list[LinkRow]) -> None:
         with self._open() as database:

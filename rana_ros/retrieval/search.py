@@ -8,17 +8,20 @@ import numpy as np
 from rana_ros.camera.calibration import Lens, same_shape
 from rana_ros.camera.images import Photo
 from rana_ros.core.camera import Camera
-from rana_ros.core.geometry import Array, length
+from rana_ros.core.geometry import Array, Pose2, length
 from rana_ros.core.values import View
-from rana_ros.retrieval.library import Library
+from rana_ros.retrieval.library import LEAST_CONFIDENCE, Library
 
 SHORTLIST = 40
 
 
 @dataclass(frozen=True)
 class Match:
+    """`pose` is where the photo was taken as seen from the view, if the comparison is believed."""
+
     view: View
     score: float
+    pose: Pose2 | None
 
 
 def search(library: Library, photo: Photo, lens: Lens, count: int) -> list[Match]:
@@ -29,7 +32,9 @@ def search(library: Library, photo: Photo, lens: Lens, count: int) -> list[Match
     found = library.vision.compare([library.features(row) for row in rows], [features] * len(rows))
     overlap = np.array([one.confidence * one.covisibility / (1 + length(one.pose) / 2) for one in found])
     scores = (np.clip(similarities, 0, 1) + overlap) / 2
-    return [Match(library.views[rows[i]], float(scores[i])) for i in np.argsort(-scores, kind="stable")[:count]]
+    poses = [one.pose if one.confidence >= LEAST_CONFIDENCE else None for one in found]
+    best = np.argsort(-scores, kind="stable")[:count]
+    return [Match(library.views[rows[i]], float(scores[i]), poses[i]) for i in best]
 
 
 def _rectify(library: Library, photo: Photo, lens: Lens) -> tuple[Array, Camera]:

@@ -34,7 +34,7 @@ class Recording:
 def scene_store(simulator: Simulator, recording: Recording, seed: int) -> tuple[Store, dict[str, Pose2]]:
     """The store, and each view's true pose, which lies outside it and serves only to explain failures."""
     sample = simulator.renderer.triangles.tobytes() + simulator.photo(Pose2(2, 2, 1)).tobytes()
-    key = sha256(sample + repr((simulator.robot, recording, seed) + (1,) * recording.tour).encode())[:16]
+    key = sha256(sample + repr((simulator.robot, recording, seed)).encode())[:16]
     folder = user_cache_path("rana_ros", ensure_exists=True) / "stores" / key
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "lock"):
