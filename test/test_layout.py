@@ -69,8 +69,11 @@ def test_a_long_tour_closes_its_loop():
         ]
     )
     tour, closing = np.vstack([lap, lap[:20]]), [(i, 160 + i) for i in range(20)]
-    assert lay_out([tour], [], np.random.default_rng(3))[1][160] > 0.4
-    assert lay_out([tour], closing, np.random.default_rng(3))[1][160] < 0.1
+    drifted, closed = (
+        [lay_out([tour], links, np.random.default_rng(seed))[1][160] for seed in range(8)] for links in ([], closing)
+    )
+    assert max(drifted) > 0.8
+    assert max(closed) < 0.15
 
 
 def test_scale_comes_from_odometry():

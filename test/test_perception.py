@@ -56,7 +56,7 @@ def test_a_black_picture_matches_nothing_with_confidence(simulator, vision):
     black = vision.encode(np.zeros((224, 224, 3), np.uint8), simulator.robot.camera)
     (seen,) = vision.compare([black], [black])
     assert np.isfinite(seen.pose).all()
-    assert seen.confidence < 0.9
+    assert seen.confidence < 0.3
 
 
 def test_a_damaged_model_is_refused(tmp_path):

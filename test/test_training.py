@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 
+from rana_ros.core.camera import Camera
 from rana_ros.core.settings import ModelSettings
 from rana_ros.perception.encoder import Encoder
 from rana_ros.perception.vision import Vision
@@ -19,17 +20,15 @@ def building(tmp_path_factory):
     return path
 
 
-def test_matched_patches_have_the_same_colour(building):
-    views = np.load(building)
-    sources = np.arange(0, len(views), 8)
-    cells, seen = true_matches(views, sources, sources + 1)
-    colours = views["tokens"][..., -12:].astype(float)
-    matched = colours[sources[:, None] + 1, np.rint(cells).astype(int) @ [1, 16]]
-    assert seen.mean() > 0.1
-    assert (
-        np.abs(colours[sources] - matched)[seen].mean()
-        < 0.7 * np.abs(colours[sources] - colours[sources + 1])[seen].mean()
-    )
+def test_true_matches_follow_a_turn_of_the_camera():
+    studio, camera = Studio(0, Encoder(ModelSettings())), Camera.from_hfov(224, 224, 90, 1.2)
+    pose = studio.floors[0].random_pose(np.random.default_rng(0))
+    views = np.concatenate([studio.view(0, camera, pose._replace(yaw=pose.yaw + turn), 0, 0) for turn in (0, 0.5)])
+    (cells,), (seen,) = true_matches(views, np.array([0]), np.array([1]))
+    columns = 7.5 - 8 * np.tan(np.arctan((7.5 - np.arange(256) % 16) / 8) - 0.5)
+    np.testing.assert_allclose(cells[seen, 0], np.minimum(columns[seen], 15), atol=0.01)
+    assert not seen[columns > 15.5].any()
+    assert seen[(columns < 15) & (np.abs(np.arange(256) // 16 - 7.5) < 4)].mean() > 0.8
 
 
 def test_training_learns_and_resumes_exactly(building, tmp_path, monkeypatch):

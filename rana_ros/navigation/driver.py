@@ -13,6 +13,7 @@ from rana_ros.navigation.obstacles import Obstacles
 from rana_ros.retrieval.interface import Retrieval, Route
 
 REPLAN_M = 0.45
+DETOUR_M, MOST_DETOURS = 1.5, 5
 MOST_SETBACKS = 12
 """Bumps and refused steps within a metre, after which the way counts as blocked."""
 
@@ -38,7 +39,8 @@ class Driver:
         self.route: Route | None = None
         self._plan: _Plan | None = None
         self._setbacks: list[Pose2] = []
-        self._retried = False
+        self._retried, self._detours = False, 0
+        self._goal: Array | None = None
 
     @property
     def remaining_m(self) -> float:
@@ -69,7 +71,7 @@ class Driver:
                 route = self._retrieval.route(
                     here.place, target.place, self.obstacles.surroundings(odom), self._context_size
                 )
-                if route is None:
+                if route is None or self._is_one_detour_too_many(route, goal):
                     break
                 self.route, plan = route, _Plan(transform(odom, route.points), odom, goal)
             self._plan = plan
@@ -78,6 +80,15 @@ class Driver:
             self._set_back(odom)
         self._setbacks, self._plan = [], None
         return Halt.BLOCKED
+
+    def _is_one_detour_too_many(self, route: Route, goal: Array) -> bool:
+        """A robot that keeps finding its way longer than it thought is going back and forth between dead ends."""
+        if self._goal is None or length(self._goal - goal) > 1:
+            self._detours = 0
+        elif travel(route.points)[-1] > self.remaining_m + DETOUR_M:
+            self._detours += 1
+        self._goal = goal
+        return self._detours > MOST_DETOURS
 
     def next_action(self, odom: Pose2) -> Action | None:
         """What the plan as it stands asks for, whatever is in the way."""

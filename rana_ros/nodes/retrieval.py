@@ -42,7 +42,7 @@ class Node(StoreNode):
         self._serve(srv.Locate, "locate", self._locate)
         self._serve(srv.Resolve, "resolve", self._resolve)
         self._serve(srv.Route, "route", self._route)
-        self._serve(srv.Context, "context", self._context)
+        self._serve(srv.Context, "context", self._choose_context)
         self._serve(srv.Status, "status", self._status)
         self._indexer = threading.Thread(target=self._keep_up)
         self._indexer.start()
@@ -113,7 +113,7 @@ class Node(StoreNode):
             return {}
         return {"points": floats(route.points), "waypoints": [msg.Waypoint(**vars(one)) for one in route.waypoints]}
 
-    def _context(self, request: Any) -> dict[str, Any]:
+    def _choose_context(self, request: Any) -> dict[str, Any]:
         observation, goal = (np.reshape(values, DESCRIPTOR) for values in (request.observation, request.goal))
         settings = ContextSettings.model_validate_json(request.settings)
         return {"views": self._retriever.context(settings, observation, goal, request.previous)}

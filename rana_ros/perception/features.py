@@ -43,6 +43,11 @@ class Features:
         depths = self.patches[corners.astype(int) @ [1, GRID], LOG_DEPTH : DEPTH_SIGMA + 1]
         return blend(shares, np.repeat(rays[:, None], 4, 1), depths)
 
+    @cached_property
+    def blank(self) -> bool:
+        """A dark room, a covered lens or a bare wall."""
+        return bool(self.keypoints["code"].any(1).sum() < 3)
+
     @property
     def gist(self) -> Array:
         """(GIST,): the descriptor beside the mean of the patches' codes, which tells better what a view overlaps."""

@@ -18,6 +18,8 @@ from rana_ros.perception.pairs import solve_pairs
 from rana_ros.perception.runtime import Network
 
 _PAIRS_AT_ONCE = 12
+_BLANK = 0.28
+"""Blank pictures all agree perfectly. Their match may suggest a place, but never makes a link, a fix or an arrival."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,8 @@ class Vision:
             batch = slice(start, start + _PAIRS_AT_ONCE)
             solved = solve_pairs(firsts[batch], seconds[batch], self._match)
             (verdicts,) = self._judge(patch_clues=solved.patch_clues, pair_clues=solved.pair_clues)
-            sigmas, chances = np.exp(verdicts[:, 1:3]).tolist(), expit(verdicts[:, ::3]).tolist()
-            for pose, sigma, chance in zip(solved.alignment.poses, sigmas, chances, strict=True):
+            sigmas, chances = np.exp(verdicts[:, 1:3]), expit(verdicts[:, ::3])
+            chances[[a.blank or b.blank for a, b in zip(firsts[batch], seconds[batch], strict=True)], 0] *= _BLANK
+            for pose, sigma, chance in zip(solved.alignment.poses, sigmas.tolist(), chances.tolist(), strict=True):
                 comparisons.append(Comparison(Pose2.of(pose), *sigma, *chance))
         return comparisons

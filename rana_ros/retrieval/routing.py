@@ -18,13 +18,16 @@ _OBSTACLE_COST = 150.0
 """Of an obstacle that few beams have met, and that may be false. One that many have met is impassable."""
 _SURE_HITS = 1.5
 _FARTHEST_UNKNOWN_M = 1.5
+_UNSEEN = 0.3
+_MOST_UNSEEN_M = 5.0
+"""A route that needs more unseen ground than this is a guess, such as one round the outside of the house."""
 _SHORT_M = 0.6
 
 
 def plan_route(
     layout: Layout, ground: Ground, start: Array, goal: Array, around: Surroundings, size: int
 ) -> Route | None:
-    cost, taken = _costs(ground, start, around, layout.scale(around.camera))
+    cost, taken, known = _costs(ground, start, around, layout.scale(around.camera))
     lattice = ground.lattice
     cost.flat[lattice.flat(start)] = 1
     paths = Routes(lattice, cost).to(start)
@@ -37,12 +40,14 @@ def plan_route(
     if not np.isfinite(totals.min()):
         return None
     points = paths.path(goal[:2] + offsets[totals.argmin()])[::-1]
+    if np.diff(travel(points)) @ (lattice.read(known, points[1:]) < _UNSEEN) > _MOST_UNSEEN_M:
+        return None
     points[0] = start[:2]
     return Route(transform(invert(start), points), _waypoints(layout, ground.rows, start, points, goal, size))
 
 
-def _costs(ground: Ground, start: Array, around: Surroundings, scale: float) -> tuple[Array, Array]:
-    """Each cell's cost a metre, and whether it holds an obstacle.
+def _costs(ground: Ground, start: Array, around: Surroundings, scale: float) -> tuple[Array, ...]:
+    """Each cell's cost a metre, whether it holds an obstacle, and how well it is known.
 
     What the robot has just seen outweighs the store, whose world may have changed and whose layout is not exact.
     """
@@ -59,13 +64,13 @@ def _costs(ground: Ground, start: Array, around: Surroundings, scale: float) -> 
     cost += np.where(taken, _OBSTACLE_COST, np.where(room_m < 0, np.where(ground.driven, 3, 20), 0))
     sure = (live.hits > _SURE_HITS) & (live.taken > 0.6) | (ground.seen.hits > 2 * _SURE_HITS) & (stored > 0.6)
     cost[taken & ndimage.binary_dilation(taken & sure)] = np.inf
-    cost[ndimage.distance_transform_cdt(known < 0.3) * CELL_M > _FARTHEST_UNKNOWN_M] = np.inf
+    cost[ndimage.distance_transform_cdt(known < _UNSEEN) * CELL_M > _FARTHEST_UNKNOWN_M] = np.inf
     if len(around.blockages):
         clear = np.ones(lattice.shape, bool)
         clear.flat[lattice.flat(transform(start, around.blockages))] = False
         apart_m = ndimage.distance_transform_edt(clear) * CELL_M
         cost += np.where(clear, 25 * np.clip(1 - apart_m / (around.radius_m + 0.2), 0, 1), np.inf)
-    return cost, taken
+    return cost, taken, known
 
 
 def _waypoints(layout: Layout, rows: Array, start: Array, points: Array, goal: Array, size: int) -> list[Waypoint]:
