@@ -140,5 +140,6 @@ def test_a_motion_keeps_to_the_limits_and_ends_where_it_should(action, speed_mps
     np.testing.assert_allclose(odom, action.value, atol=0.021)
 
 
-def test_a_motion_that_makes_no_headway_ends():
-    assert Motion(Action.FORWARD, Pose2(), 0, RobotSettings()).command(Pose2(), 5) is None
+@pytest.mark.parametrize(("odom", "now_s"), [(Pose2(), 5), (Pose2(-3), 0.1)])
+def test_a_motion_ends_when_it_makes_no_headway_or_odometry_jumps(odom, now_s):
+    assert Motion(Action.FORWARD, Pose2(), 0, RobotSettings()).command(odom, now_s) is None

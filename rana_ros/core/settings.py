@@ -127,11 +127,11 @@ def make_model(model: type[_Model], values: Mapping[str, Any]) -> _Model:
 
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
-        content = yaml.safe_load(path.read_bytes()) or {}
+        content = yaml.safe_load(path.read_bytes())
     except (OSError, yaml.YAMLError) as error:
         raise RanaError(f"cannot read {path}: {' '.join(str(error).split())}") from None
     if not isinstance(content, dict):
-        raise RanaError(f"{path} must hold `name: value` lines")
+        raise RanaError(f"{path} holds no `name: value` lines")
     return content
 
 

@@ -2,9 +2,9 @@
 
 import math
 
-from rana_ros.core.geometry import Pose2, between
+from rana_ros.core.geometry import Pose2, between, length
 from rana_ros.core.settings import RobotSettings
-from rana_ros.core.values import Action
+from rana_ros.core.values import STEP_M, Action
 
 _GAIN_HZ = 8.0
 _DONE_M, _DONE_RAD = 0.02, 0.02
@@ -26,7 +26,7 @@ class Motion:
     def command(self, odom: Pose2, now_s: float) -> tuple[float, float] | None:
         """Forward and turning speed, within the robot's limits and never backward; None once the move is over."""
         made, robot = Pose2.of(between(self._start, odom)), self._robot
-        if now_s > self._deadline_s:
+        if now_s > self._deadline_s or length(made) > 2 * STEP_M:  # The second is a jump in odometry.
             return None
         if self._wanted.x:
             left_m = self._wanted.x - made.x

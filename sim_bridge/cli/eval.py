@@ -93,6 +93,9 @@ def _write(out: Path, number: int, record: "Record", trial: "Trial") -> None:
     from sim_bridge.benchmark.failures import draw
 
     out.mkdir(parents=True, exist_ok=True)
+    if number == 0:  # An earlier run's episodes would pass for this one's.
+        for earlier in (*out.glob("episode_????.json"), *out.glob("*/episode_????.jpg")):
+            earlier.unlink()
     facts = {"success": record.success, "spl": record.spl, "false_arrival": record.false_arrival, **asdict(record)}
     (out / f"episode_{number:04}.json").write_text(json.dumps(facts))
     if record.cause:
