@@ -55,7 +55,7 @@ def vision():
 
 @pytest.fixture(scope="session")
 def robot_settings():
-    return make_settings({**ROBOTS["paper"].settings(), "mission.max_steps": 500})
+    return make_settings(ROBOTS["paper"].settings())
 
 
 @pytest.fixture(scope="session")

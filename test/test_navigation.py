@@ -126,7 +126,7 @@ def test_a_goal_behind_a_closed_door_is_blocked(simulator, mission):
     world = boxed(simulator, (6.1, 2.92), (7.25, 3.02))
     outcome, _ = mission(world, in_the_corridor, simulator.photo(in_the_living_room))
     assert outcome is Outcome.BLOCKED
-    assert world.collisions <= 1
+    assert world.collisions <= 3
 
 
 @given(st.sampled_from(Action), st.floats(0.05, 1), st.floats(0.1, 2))

@@ -39,6 +39,7 @@ GIVE_UP_S = 3.0
 class _Mission:
     handle: Any
     started_s: float
+    """In real time, which is what it takes a node that has just started to discover its sensors."""
     result: Any = field(default_factory=rclpy.task.Future)
     navigator: Navigator | None = None
     photo: bytes = b""
@@ -94,7 +95,7 @@ class Node(StoreNode):
 
     def _on_goal(self, handle: Any) -> None:
         self._finish(End(Outcome.CANCELLED, "a new goal replaced this one"))
-        self._mission = _Mission(handle, self._now_s())
+        self._mission = _Mission(handle, time.monotonic())
         handle.execute(self._mission.conclude)
         if not self._cmd_vel.get_subscription_count():
             kind = self._cmd_vel.msg_type.__name__
@@ -144,7 +145,7 @@ class Node(StoreNode):
             return
         if mission.handle.is_cancel_requested:
             self._finish(End(Outcome.CANCELLED))
-        elif (silence := self._sensors.silence(GIVE_UP_S)) and now_s - mission.started_s > GIVE_UP_S:
+        elif (silence := self._sensors.silence(GIVE_UP_S)) and time.monotonic() - mission.started_s > GIVE_UP_S:
             self._finish(End(Outcome.SENSOR_STALE, silence))
         elif self._sensors.silence(self.settings.robot.sensor_timeout_s):
             if mission.motion:
