@@ -39,7 +39,7 @@ GIVE_UP_S = 3.0
 class _Mission:
     handle: Any
     started_s: float
-    """In real time, which is what it takes a node that has just started to discover its sensors."""
+    """In real time, which is what it takes a node that has just started to discover the robot."""
     result: Any = field(default_factory=rclpy.task.Future)
     navigator: Navigator | None = None
     photo: bytes = b""
@@ -97,11 +97,6 @@ class Node(StoreNode):
         self._finish(End(Outcome.CANCELLED, "a new goal replaced this one"))
         self._mission = _Mission(handle, time.monotonic())
         handle.execute(self._mission.conclude)
-        if not self._cmd_vel.get_subscription_count():
-            kind = self._cmd_vel.msg_type.__name__
-            self._finish(
-                End(Outcome.BLOCKED, f"nothing takes {kind} on {self._cmd_vel.topic_name}: see robot.stamped_cmd_vel")
-            )
 
     def _on_image(self, image: Any, odom: Pose2) -> None:
         mission = self._mission
@@ -143,11 +138,15 @@ class Node(StoreNode):
         mission, now_s, self._last_tick_s = self._mission, self._now_s(), time.monotonic()
         if mission is None:
             return
+        settled, unheard = time.monotonic() - mission.started_s > GIVE_UP_S, not self._cmd_vel.get_subscription_count()
         if mission.handle.is_cancel_requested:
             self._finish(End(Outcome.CANCELLED))
-        elif (silence := self._sensors.silence(GIVE_UP_S)) and time.monotonic() - mission.started_s > GIVE_UP_S:
+        elif settled and (silence := self._sensors.silence(GIVE_UP_S)):
             self._finish(End(Outcome.SENSOR_STALE, silence))
-        elif self._sensors.silence(self.settings.robot.sensor_timeout_s):
+        elif settled and unheard:
+            kind, topic = self._cmd_vel.msg_type.__name__, self._cmd_vel.topic_name
+            self._finish(End(Outcome.BLOCKED, f"nothing takes {kind} on {topic}: see robot.stamped_cmd_vel"))
+        elif unheard or self._sensors.silence(self.settings.robot.sensor_timeout_s):
             if mission.motion:
                 mission.motion.wait(CONTROL_S)
             self._publish(0.0, 0.0)
