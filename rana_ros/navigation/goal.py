@@ -26,7 +26,7 @@ CLOSE_ENOUGH_M = 0.75
 CONFIRMING_FRAMES = 3
 MATCHING_SCORE = 2.8
 CONCLUSIVE_SCORE = 7.5
-"""Identical desks in identical rooms reach about 7. Below this, a match counts only once its rivals have failed."""
+"""Close-ups of identical desks reach about 7. Below this, a match counts only once its rivals have failed."""
 RIVAL_SHARE, LEAST_RIVAL_SUPPORT = 0.25, 0.7
 WINNING_MARGIN = 2.5
 LEAST_TOTAL_SCORE = 5.0

@@ -72,7 +72,7 @@ class Navigator:
         return self._last is Action.FORWARD and moved_m < 0.75 * STEP_M
 
     def _turn_on(self, frame: Frame) -> Action | None:
-        """The rest of a turn that needs no new look. Half of all steps are such turns."""
+        """The rest of a turn that needs no new look."""
         turned_deg = abs(np.degrees(between(self._looked_at, frame.odom)[2]))
         if self._last is Action.FORWARD or turned_deg > FRESH_SHARE * frame.camera.hfov_deg - 5 or self.goal.in_sight:
             return None
