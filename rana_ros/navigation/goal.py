@@ -50,6 +50,7 @@ class PhotoGoal:
         """Whether the last frame was taken nearly as the photo was."""
         self._photo, self._vision, self._retrieval = photo, vision, retrieval
         self._stored = [one for one in retrieval.locate(photo, VIEWS, None) if one.confidence > LEAST_CONFIDENCE]
+        self._stored_evidence = evidence(self._stored)
         self._glimpses: deque[Sighting] = deque(maxlen=_GLIMPSES)
         self._matches: deque[tuple[Pose2, float]] = deque(maxlen=12)
         self._visits: list[_Visit] = []
@@ -131,15 +132,13 @@ class PhotoGoal:
 
     def _rivals(self, place: Place, among: list[Cluster]) -> list[Cluster]:
         """Hypotheses elsewhere for which the store speaks nearly as well as for `place`."""
-        weights = np.append(evidence(self._stored), np.zeros(len(self._glimpses)))
-        least, near = (
-            max(LEAST_RIVAL_SUPPORT, RIVAL_SHARE * self._stored_support(place)),
-            self._near(place, [one.place for one in among]),
-        )
+        weights = np.append(self._stored_evidence, np.zeros(len(self._glimpses)))
+        least = max(LEAST_RIVAL_SUPPORT, RIVAL_SHARE * self._stored_support(place))
+        near = self._near(place, [one.place for one in among])
         return [one for one, same in zip(among, near, strict=True) if not same and weights[one.members].sum() > least]
 
     def _stored_support(self, place: Place) -> float:
-        return float(evidence(self._stored)[self._near(place, [one.place for one in self._stored])].sum())
+        return float(self._stored_evidence[self._near(place, [one.place for one in self._stored])].sum())
 
     def _wins(self, place: Place, score: float) -> bool:
         """Whether this match is clearly better than those made elsewhere, and makes up for any doubt of the store's.

@@ -66,10 +66,9 @@ class Localiser:
             # A blank wall, or the robot was picked up. The past must be weak enough for a few frames to overrule it.
             self._broke_at_m = self._travelled_m
             self._weights *= min(1.0, _DOUBTED_SUPPORT / (self._weights.sum() + 1e-9))
-        if expected:
+        if expected and self._travelled_m - self._broke_at_m > _DOUBT_M:
             apart_m = distances(self._retrieval, expected, [sighting.place for sighting in found])
-            if self._travelled_m - self._broke_at_m > _DOUBT_M:
-                weights = np.where(np.isfinite(apart_m) & (apart_m > 2), _FAR_FETCHED * weights, weights)
+            weights = np.where(np.isfinite(apart_m) & (apart_m > 2), _FAR_FETCHED * weights, weights)
         # Only news fades old sightings, so that a robot that sees nothing known goes on by odometry.
         since_m = self._travelled_m - self._seen[-1].travelled_m if self._seen else 0.0
         fade = np.exp(-min(since_m, 1.0) / _FADE_M * min(1.0, weights.sum() / 4))
