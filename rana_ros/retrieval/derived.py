@@ -52,10 +52,12 @@ class Derived:
 
     def load(self) -> Cached:
         """All that is kept in memory."""
+        # Links are read first: if they prove damaged, no view may be left marked as linked.
+        links = self._select("SELECT * FROM links ORDER BY rowid")
         return Cached(
             {view: np.frombuffer(data, "<f4") for view, data in self._select("SELECT * FROM summaries")},
             {view for (view,) in self._select("SELECT * FROM linked")},
-            self._select("SELECT * FROM links ORDER BY rowid"),
+            links,
         )
 
     def add_features(self, rows: list[tuple[str, Array, bytes]]) -> None:
