@@ -21,6 +21,7 @@ setup(
         ("lib/rana_ros", glob("scripts/*")),
     ],
     install_requires=[
+        "cachetools>=5",
         "faiss-cpu>=1.8",
         "filelock",
         "jinja2",
@@ -39,11 +40,11 @@ setup(
     extras_require={
         "cpu": ["onnxruntime"],
         "export": ["torch>=2.9", "transformers>=5", "onnx", "onnxscript"],
-        "sim": ["embreex", "trimesh>=4.6"],
-        "dev": ["hypothesis", "import-linter", "mypy", "pytest", "ruff", "types-PyYAML"],
+        "sim": ["embreex", "tensorboard", "trimesh>=4.6"],
+        "dev": ["hypothesis", "import-linter", "mypy", "pytest", "ruff", "types-cachetools", "types-PyYAML"],
     },
     entry_points={
         "console_scripts": ["rana = rana_ros.cli.main:main"],
-        "rana.verbs": [f"{verb} = sim_bridge.cli.{verb}:app" for verb in ("demo", "eval", "sim", "train")],
+        "rana.verbs": [f"{verb} = sim_bridge.cli.{verb}:app" for verb in ("bench", "demo", "eval", "sim", "train")],
     },
 )

@@ -5,6 +5,7 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
@@ -62,3 +63,8 @@ def to_jpeg(image: Array, longest_side_px: int = LONGEST_SIDE_PX, quality: int =
     picture.thumbnail((longest_side_px, longest_side_px))
     picture.save(encoded, "JPEG", quality=quality)
     return encoded.getvalue()
+
+
+def square(image: Array, side_px: int) -> Array:
+    """Squeezed, as a batch of one for a network."""
+    return np.asarray(cv2.resize(image, (side_px, side_px), interpolation=cv2.INTER_AREA))[None]

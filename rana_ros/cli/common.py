@@ -24,18 +24,24 @@ CalibrationOption = Annotated[Path | None, typer.Option("--calibration", metavar
 NamespaceOption = Annotated[str, typer.Option("--namespace", help="The robot's ROS namespace.")]
 
 
-def load_settings(
-    config: Path | None, assignments: list[str] | None, defaults: dict[str, Any] | None = None
-) -> "Settings":
-    from rana_ros.core.settings import make_settings, read_settings
+def read_values(file: Path | None, assignments: list[str] | None) -> dict[str, Any]:
+    from rana_ros.core.settings import read_settings
 
-    values = (defaults or {}) | (read_settings(config) if config else {})
+    values = read_settings(file) if file else {}
     for assignment in assignments or ():
         name, equals, value = assignment.partition("=")
         if not equals:
-            raise RanaError(f"--set takes NAME=VALUE, not {assignment!r}")
+            raise RanaError(f"expected NAME=VALUE, not {assignment!r}")
         values[name.strip()] = value.strip()
-    return make_settings(values)
+    return values
+
+
+def load_settings(
+    config: Path | None, assignments: list[str] | None, defaults: dict[str, Any] | None = None
+) -> "Settings":
+    from rana_ros.core.settings import make_settings
+
+    return make_settings((defaults or {}) | read_values(config, assignments))
 
 
 def load_lens(settings: "Settings", calibration: Path | None, hfov_deg: float | None) -> "Lens":

@@ -8,7 +8,7 @@ import typer
 from rana_ros.cli import export, go, ingest, query, record, report, stop, store
 from rana_ros.core.errors import RanaError
 
-_EXTRAS = {"onnxruntime": "cpu", "embreex": "sim", "trimesh": "sim"} | dict.fromkeys(
+_EXTRAS = {"onnxruntime": "cpu", "embreex": "sim", "tensorboard": "sim", "trimesh": "sim"} | dict.fromkeys(
     ("torch", "transformers", "onnx", "onnxscript"), "export"
 )
 

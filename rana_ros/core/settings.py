@@ -15,7 +15,8 @@ from rana_ros.core.errors import RanaError
 PACKAGE = Path(__file__).parents[1]
 Folder = Annotated[Path, AfterValidator(Path.expanduser)]
 _Model = TypeVar("_Model", bound=BaseModel)
-ContextKind = Literal["linked", "static", "dynamic"]
+ContextKind = Literal["linked", "static", "dynamic", "random", "none"]
+PolicyKind = Literal["agent", "follower"]
 
 
 class Section(BaseModel):
@@ -31,7 +32,11 @@ class ModelSettings(Section):
         default_factory=lambda: PACKAGE / "models" / "binocular",
         description="The binocular head's bundle. Default: the shipped one",
     )
-    provider: Literal["cpu", "cuda"] = Field(
+    agent: Folder = Field(
+        default_factory=lambda: PACKAGE / "models" / "agent", description="The agent's bundle. Default: the shipped one"
+    )
+    cache_mb: int = Field(default=256, ge=0, description="Memory for what the agent has made of stored views")
+    provider: Literal["cpu", "cuda", "tensorrt"] = Field(
         default="cpu", description="ONNX Runtime's provider. The CPU runs DINOv2 in int8"
     )
     threads: int = Field(default=1, ge=1, description="Threads for each network")
@@ -69,8 +74,13 @@ class IngestSettings(Section):
 
 
 class ContextSettings(Section):
-    kind: ContextKind = Field(default="linked", description="Which stored views accompany the policy")
-    size: int = Field(default=8, ge=2, le=64, description="N, the views in a context")
+    kind: ContextKind | None = Field(
+        default=None,
+        description="`linked`, `static`, `dynamic`, `random` or `none`. Default: the agent's own, else `linked`",
+    )
+    size: int = Field(
+        default=8, ge=2, le=64, description="N, the views in the follower's context. An agent has its own"
+    )
     shortlist: int = Field(default=100, ge=1, description="`static`: nearest views that MMR chooses from")
     beta: float = Field(default=0.5, ge=0, le=1, description="`static`: MMR's weight on relevance")
     graph: Literal["sparse_weighted", "sparse_binary", "dense_weighted"] = Field(
@@ -82,6 +92,10 @@ class ContextSettings(Section):
 
 
 class MissionSettings(Section):
+    policy: PolicyKind | None = Field(
+        default=None,
+        description="`agent` or `follower`. Default: `agent`, unless the shipped one would lack `linked` context",
+    )
     max_steps: int = Field(default=1500, ge=1, description="Moves and turns before a mission is timed out")
 
 
@@ -93,6 +107,12 @@ class Settings(Section):
     ingest: IngestSettings = Field(default_factory=IngestSettings)
     context: ContextSettings = Field(default_factory=ContextSettings)
     mission: MissionSettings = Field(default_factory=MissionSettings)
+
+    @property
+    def policy(self) -> PolicyKind:
+        """The shipped agent needs `linked` context to find its way. The follower takes a route whatever the kind."""
+        unsuited = self.context.kind not in (None, "linked") and self.models.agent == ModelSettings().agent
+        return self.mission.policy or ("follower" if unsuited else "agent")
 
 
 def fields(model: type[BaseModel] = Settings, prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:

@@ -20,6 +20,11 @@ class Cluster:
     support: float
     members: Array
 
+    @property
+    def confidence(self) -> float:
+        """From even odds, with no support left, towards certainty."""
+        return (self.support + 6) / (self.support + 12)
+
 
 def evidence(sightings: Sequence[Sighting]) -> Array:
     """A sure sighting outweighs several doubtful ones, up to a point."""

@@ -3,20 +3,20 @@
 import numpy as np
 
 from rana_ros.core.geometry import Array, bearing, length, transform, travel, wrap
-from rana_ros.core.values import STEP_M, TURN_RAD, Action
+from rana_ros.core.values import TURN_RAD, Action
+from rana_ros.navigation.obstacles import TURNS_RAD, in_the_way
+from rana_ros.navigation.policy import Choice, Situation
 
 LOOK_AHEAD_M = 0.4
-_HEADINGS = TURN_RAD * np.arange(-17, 19)
 
 
 def turn_towards(angle_rad: float) -> Action:
     return Action.LEFT if angle_rad > 0 else Action.RIGHT
 
 
-def in_the_way(points: Array, radius_m: float) -> Array:
-    """Which of the points (..., 2), in the robot's frame, a step forward would run into."""
-    beyond_m = np.maximum(points[..., 0] - STEP_M, 0)
-    return np.asarray((np.hypot(beyond_m, points[..., 1]) < radius_m) & (points[..., 0] > 0.5 * radius_m))
+def blocked_headings(blockages: Array, radius_m: float) -> Array:
+    """For each of TURNS_RAD, whether a step that way would run into one of the points (B, 2)."""
+    return np.asarray(in_the_way(transform(np.outer(-TURNS_RAD, [0, 0, 1])[:, None], blockages), radius_m).any(1))
 
 
 def follow(route: Array, blockages: Array, radius_m: float) -> Action:
@@ -26,8 +26,19 @@ def follow(route: Array, blockages: Array, radius_m: float) -> Action:
     """
     ahead = route[length(route).argmin() :]
     target = ahead[min(int((travel(ahead) < LOOK_AHEAD_M).sum()), len(ahead) - 1)]
-    turned = transform(np.outer(-_HEADINGS, [0, 0, 1])[:, None], blockages)
     # Going straight on is slightly preferred, so that the robot does not dither between two headings.
-    misfit = np.abs(wrap(_HEADINGS - bearing(target))) + 0.8 * TURN_RAD * (_HEADINGS != 0) + 0.01 * np.abs(_HEADINGS)
-    heading = _HEADINGS[(misfit + 10 * in_the_way(turned, radius_m).any(1)).argmin()]
+    misfit = np.abs(wrap(TURNS_RAD - bearing(target))) + 0.8 * TURN_RAD * (TURNS_RAD != 0) + 0.01 * np.abs(TURNS_RAD)
+    heading = TURNS_RAD[(misfit + 10 * blocked_headings(blockages, radius_m)).argmin()]
     return turn_towards(heading) if heading else Action.FORWARD
+
+
+class Follower:
+    def choose(self, situation: Situation) -> Choice:
+        course, obstacles = situation.course, situation.obstacles
+        assert course is not None
+        if course.points is None:
+            return Choice(turn_towards(course.turn_rad), stop=situation.matched)
+        return Choice(follow(course.points, obstacles.blockages(situation.odom), obstacles.radius_m), stop=False)
+
+    def made(self, motion: Action) -> None:
+        pass

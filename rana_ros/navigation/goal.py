@@ -1,12 +1,13 @@
 """A goal photo as ranked hypotheses of where it was taken, and the test of having arrived there.
 
-How well a frame matches the photo is its *score*: the logit of the comparison's confidence.
+How well two pictures match is their *score*: the logit of the comparison's confidence.
 """
 
 from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import logit
 
 from rana_ros.core.geometry import ORIGIN, Array, Pose2, between, compose, length
@@ -24,11 +25,15 @@ ARRIVED_M = 0.5
 CLOSE_ENOUGH_M = 0.75
 """For a conclusive match, when the robot can get no nearer."""
 CONFIRMING_FRAMES = 3
+IN_SIGHT_RAD = 0.6
 MATCHING_SCORE = 2.8
-CONCLUSIVE_SCORE = 7.5
-"""Close-ups of identical desks reach about 7. Below this, a match counts only once its rivals have failed."""
-RIVAL_SHARE, LEAST_RIVAL_SUPPORT = 0.25, 0.7
-WINNING_MARGIN = 2.5
+STRONG_SCORE = 8.0
+"""Close-ups of identical desks reach about 7."""
+CONCLUSIVE_SCORE = 12.5
+"""Rooms that are copies reach about 12. Below this, a match counts only once its rivals have failed."""
+MOST_SHORTFALL, SOLE_SHARE = 2.0, 0.8
+RIVAL_SHARE, LEAST_RIVAL_SUPPORT, RIVAL_GAP = 0.25, 0.7, 2.0
+WINNING_MARGIN = 1.0
 LEAST_TOTAL_SCORE = 5.0
 CERTAIN_SUPPORT = 6.0
 _GLIMPSES = 40
@@ -36,9 +41,21 @@ _SAME_PLACE_M = 0.9
 
 
 @dataclass(frozen=True)
+class _Match:
+    """`own` is the score of the robot's frames with each other: what a true match of this sight would reach."""
+
+    score: float = 0.0
+    own: float = 0.0
+
+
+@dataclass(frozen=True)
 class _Visit:
     place: Place
-    score: float
+    match: _Match
+
+
+def _score(confidence: ArrayLike) -> Array:
+    return np.asarray(logit(np.clip(confidence, 1e-7, 1 - 1e-7)))
 
 
 class PhotoGoal:
@@ -51,65 +68,82 @@ class PhotoGoal:
         self._photo, self._vision, self._retrieval = photo, vision, retrieval
         self._stored = [one for one in retrieval.locate(photo, VIEWS, None) if one.confidence > LEAST_CONFIDENCE]
         self._stored_evidence = evidence(self._stored)
+        self._stored_scores = _score([one.confidence for one in self._stored])
         self._glimpses: deque[Sighting] = deque(maxlen=_GLIMPSES)
-        self._matches: deque[tuple[Pose2, float]] = deque(maxlen=12)
+        self._matches: deque[tuple[Pose2, _Match]] = deque(maxlen=12)
         self._visits: list[_Visit] = []
         self._odom = ORIGIN
         self._here: Place | None = None
 
     @property
     def places_matched(self) -> int:
-        return len({visit.place for visit in self._visits if visit.score})
+        return len({visit.place for visit in self._visits if visit.match.score})
 
     @property
     def places_tried(self) -> int:
         return len(self._visits)
 
-    def look(self, features: Features, odom: Pose2, here: Place | None) -> None:
-        """Compare the robot's view with the photo. What it shows counts beside what the store showed."""
+    @property
+    def turn_rad(self) -> float:
+        """To face as the photo did, by the last match."""
+        return float(between(self._odom, self._matches[-1][0])[2])
+
+    def look(self, features: Features, odom: Pose2, here: Place | None, continuity: float) -> None:
+        """Compare the robot's view with the photo. What it shows counts beside what the store showed.
+
+        `continuity` is the confidence of this frame's comparison with the last.
+        """
         (seen,) = self._vision.compare([features], [self._photo])
-        score = float(logit(min(seen.confidence, 1 - 1e-7)))
+        score = float(_score(seen.confidence))
         self._odom, self._here = odom, here
         if here is not None and seen.confidence > 0.2:
             self._glimpses.append(Sighting(here.moved(seen.pose), seen.sigma_m, seen.sigma_rad, seen.confidence))
-        self.in_sight = bool(score > MATCHING_SCORE and length(seen.pose) < 1.2 and abs(seen.pose.yaw) < 0.6)
+        self.in_sight = bool(score > MATCHING_SCORE and length(seen.pose) < 1.2 and abs(seen.pose.yaw) < IN_SIGHT_RAD)
         if self.in_sight:
-            self._matches.append((Pose2.of(compose(odom, seen.pose)), score))
+            self._matches.append((Pose2.of(compose(odom, seen.pose)), _Match(score, float(_score(continuity)))))
 
     def forget_matches(self) -> None:
         self._matches.clear()
 
     def score(self, within_m: float = ARRIVED_M) -> float:
+        return self._match(within_m).score
+
+    def _match(self, within_m: float) -> _Match:
         """Zero, unless several frames each put the photo's place within reach of the robot."""
-        scores = [score for pose, score in self._matches if length(between(self._odom, pose)) < within_m]
-        return max(scores) if len(scores) >= CONFIRMING_FRAMES else 0.0
+        near = [match for pose, match in self._matches if length(between(self._odom, pose)) < within_m]
+        if len(near) < CONFIRMING_FRAMES:
+            return _Match()
+        return _Match(max(match.score for match in near), max(match.own for match in near))
 
     def arrived(self) -> bool:
-        score = self.score()
-        if not (score and self.in_sight and length(between(self._odom, self._matches[-1][0])) < ARRIVED_M):
-            return False
-        if score > CONCLUSIVE_SCORE:
-            return True
-        return (
-            self._here is not None and not self._rivals(self._here, self._untried()) and self._wins(self._here, score)
-        )
+        near = self.in_sight and self._matches and length(between(self._odom, self._matches[-1][0])) < ARRIVED_M
+        return bool(near) and self._settles(self._match(ARRIVED_M))
 
     def close_enough(self) -> bool:
-        return self.score(CLOSE_ENOUGH_M) > CONCLUSIVE_SCORE
+        match = self._match(CLOSE_ENOUGH_M)
+        return match.score > STRONG_SCORE and self._settles(match)
+
+    def _settles(self, match: _Match) -> bool:
+        if match.score > CONCLUSIVE_SCORE:
+            return True
+        if not match.score or self._here is None:
+            return False
+        return self._wins(self._here, match) and not self._rivals(self._here, match, self._untried())
 
     def leave(self, place: Place) -> None:
         """The robot gives up on this hypothesis, at least until it has seen the rivals."""
-        self._visits.append(_Visit(place, self.score()))
+        near, farther = self._match(ARRIVED_M), self._match(CLOSE_ENOUGH_M)
+        self._visits.append(_Visit(place, farther if farther.score > STRONG_SCORE else near))
         self.forget_matches()
 
     def hypotheses(self) -> list[Cluster]:
         """Where to go next, the likeliest first."""
-        untried, best = self._untried(), max(self._visits, key=lambda visit: visit.score, default=None)
-        if best is None or not best.score:
+        untried, best = self._untried(), max(self._visits, key=lambda visit: visit.match.score, default=None)
+        if best is None or not best.match.score or not self._convinces(best.place, best.match):
             return untried
-        if rivals := self._rivals(best.place, untried):
+        if rivals := self._rivals(best.place, best.match, untried):
             return rivals
-        if not self._wins(best.place, best.score) or sum(visit.place == best.place for visit in self._visits) > 1:
+        if not self._wins(best.place, best.match) or sum(visit.place == best.place for visit in self._visits) > 1:
             return untried if self.places_matched == 1 else []
         (component,), (pose,) = find(self._retrieval, [best.place])
         return [Cluster(best.place, int(component), pose, CERTAIN_SUPPORT, np.zeros(0, int))]
@@ -130,25 +164,39 @@ class PhotoGoal:
             one for one in ranked if not (length(poses - one.pose)[components == one.component] < _SAME_PLACE_M).any()
         ]
 
-    def _rivals(self, place: Place, among: list[Cluster]) -> list[Cluster]:
+    def _rivals(self, place: Place, match: _Match, among: list[Cluster]) -> list[Cluster]:
         """Hypotheses elsewhere for which the store speaks nearly as well as for `place`."""
-        weights = np.append(self._stored_evidence, np.zeros(len(self._glimpses)))
-        least = max(LEAST_RIVAL_SUPPORT, RIVAL_SHARE * self._stored_support(place))
-        near = self._near(place, [one.place for one in among])
-        return [one for one, same in zip(among, near, strict=True) if not same and weights[one.members].sum() > least]
+        here = self._stored_near(place)
+        least = max(LEAST_RIVAL_SUPPORT, RIVAL_SHARE * self._stored_evidence[here].sum())
+        # Many views of a look-alike can add up to much support, but against a strong match only the best one counts.
+        least_score = self._stored_scores[here].max(initial=-np.inf) - RIVAL_GAP
+        rivals = []
+        for one, same in zip(among, self._near(place, [one.place for one in among]), strict=True):
+            stored = one.members[one.members < len(self._stored)]
+            sharp = match.score < STRONG_SCORE or (self._stored_scores[stored] > least_score).any()
+            if sharp and not same and self._stored_evidence[stored].sum() > least:
+                rivals.append(one)
+        return rivals
 
-    def _stored_support(self, place: Place) -> float:
-        return float(self._stored_evidence[self._near(place, [one.place for one in self._stored])].sum())
+    def _convinces(self, place: Place, match: _Match) -> bool:
+        """A weak match needs a reason: a sight so plain that nothing matches it better, or a store that knows no other.
 
-    def _wins(self, place: Place, score: float) -> bool:
-        """Whether this match is clearly better than those made elsewhere, and makes up for any doubt of the store's.
-
-        A close-up of bricks matches somewhere on any brick wall, but the store cannot place it.
+        And it must make up for any doubt of the store's. A close-up of bricks matches somewhere on any brick wall.
         """
-        if score + np.log(self._stored_support(place) + 0.1) < LEAST_TOTAL_SCORE:
-            return False
+        support = self._stored_evidence[self._stored_near(place)].sum()
+        plain, sole = match.score > match.own - MOST_SHORTFALL, support > SOLE_SHARE * self._stored_evidence.sum()
+        excused = match.score > STRONG_SCORE or plain or sole
+        return bool(excused and match.score + np.log(support + 0.1) > LEAST_TOTAL_SCORE)
+
+    def _wins(self, place: Place, match: _Match) -> bool:
+        """Whether this match convinces, and is clearly better than those made elsewhere."""
         others = zip(self._visits, self._near(place, [visit.place for visit in self._visits]), strict=True)
-        return all(same or score > visit.score + WINNING_MARGIN for visit, same in others)
+        return self._convinces(place, match) and all(
+            same or match.score > visit.match.score + WINNING_MARGIN for visit, same in others
+        )
+
+    def _stored_near(self, place: Place) -> Array:
+        return self._near(place, [one.place for one in self._stored])
 
     def _near(self, place: Place, others: list[Place]) -> Array:
         return distances(self._retrieval, place, others) < _SAME_PLACE_M + ARRIVED_M / 2

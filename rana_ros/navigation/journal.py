@@ -5,7 +5,6 @@ import uuid
 from dataclasses import dataclass
 
 from rana_ros.core.geometry import Pose2
-from rana_ros.core.settings import Settings
 from rana_ros.core.values import Mission, Outcome, Place, Waypoint
 from rana_ros.retrieval.interface import Route
 
@@ -17,34 +16,38 @@ class End:
 
 
 class Journal:
-    def __init__(self, settings: Settings) -> None:
-        self._settings, self._started_s = settings, time.time()
+    def __init__(self, robot: str, context_kind: str) -> None:
+        self._robot, self._context_kind, self._started_s = robot, context_kind, time.time()
         self.steps, self.travelled_m = 0, 0.0
+        self.overruled = self.refused = 0
+        """Stops that the policy proposed in vain, and steps that it chose into something that the camera saw."""
         self.goal: Place | None = None
         self._track: list[Place] = []
         self._route: list[Place] = []
         self._context: list[Waypoint] = []
         self._tracked_m = -1.0
 
-    def note(self, here: Place, goal: Place, route: Route | None, context: list[Waypoint]) -> None:
-        self.goal = goal
+    def note(self, here: Place | None, goal: Place | None, route: Route | None, context: list[Waypoint]) -> None:
+        self.goal, self._context = goal, self._context or context
+        if here is None:
+            return
         if self.travelled_m > self._tracked_m + 0.1:
             self._track.append(here)
             self._tracked_m = self.travelled_m
         if route and not self._route:
-            self._route, self._context = [here.moved(Pose2(*point)) for point in route.points.tolist()], context
+            self._route = [here.moved(Pose2(*point)) for point in route.points.tolist()]
 
     def mission(self, end: End) -> Mission:
         return Mission(
             id=uuid.uuid4().hex,
-            robot=self._settings.robot.name,
+            robot=self._robot,
             time_s=self._started_s,
             outcome=end.outcome,
             reason=end.reason,
             steps=self.steps,
             travelled_m=self.travelled_m,
             goal=self.goal,
-            context_kind=self._settings.context.kind,
+            context_kind=self._context_kind,
             context=self._context,
             route=self._route,
             track=list(self._track),

@@ -42,6 +42,8 @@ class Localiser:
         self._travelled_m = self._broke_at_m = 0.0
         self._odom: Pose2 | None = None
         self._previous: tuple[Features, Pose2] | None = None
+        self.continuity = 0.0
+        """The confidence with which the last two frames matched."""
         self.fixes: dict[int, Cluster] = {}
         """The robot's place in each component that it is sure of, best first."""
 
@@ -92,6 +94,7 @@ class Localiser:
         if previous is None:
             return True
         (seen,) = self._vision.compare([previous[0]], [features])
+        self.continuity = seen.confidence
         error = between(between(previous[1], odom), seen.pose)
         return bool(seen.confidence > _LEAST_CONFIDENCE and length(error) < 0.6 and abs(error[2]) < 0.3)
 

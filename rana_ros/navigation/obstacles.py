@@ -4,16 +4,22 @@ from collections import deque
 
 import numpy as np
 
+from rana_ros.core.camera import Camera
 from rana_ros.core.geometry import Array, Pose2, between, invert, length, transform
 from rana_ros.core.shapes import BEAMS
-from rana_ros.core.values import STEP_M
-from rana_ros.navigation.follower import in_the_way
-from rana_ros.perception.features import Features
+from rana_ros.core.values import STEP_M, TURN_RAD
 from rana_ros.retrieval.interface import Surroundings
 
-_SCANS = 90
+TURNS_RAD = TURN_RAD * np.arange(-17, 19)
+_SCANS, _RECENT_SCANS = 90, 6
 _BLOCKAGE_LIFE = 200
 """Frames. Odometry drifts and people move on."""
+
+
+def in_the_way(points: Array, radius_m: float) -> Array:
+    """Which of the points (..., 2), in the robot's frame, a step forward would run into."""
+    beyond_m = np.maximum(points[..., 0] - STEP_M, 0)
+    return np.asarray((np.hypot(beyond_m, points[..., 1]) < radius_m) & (points[..., 0] > 0.5 * radius_m))
 
 
 class Obstacles:
@@ -23,10 +29,10 @@ class Obstacles:
         self._blockages: list[tuple[int, Array]] = []
         self._step = 0
 
-    def see(self, features: Features, odom: Pose2) -> None:
+    def see(self, camera: Camera, scan: Array, odom: Pose2) -> None:
         self._step += 1
-        self._camera = features.camera
-        self._scans.append((odom, features.scan))
+        self._camera = camera
+        self._scans.append((odom, scan))
         self._blockages = [entry for entry in self._blockages if self._step - entry[0] < _BLOCKAGE_LIFE]
 
     def forget(self) -> None:
@@ -40,13 +46,30 @@ class Obstacles:
 
     def refuse_step(self) -> bool:
         """Whether the camera sees something in the way of a step forward. If so it becomes a blockage."""
-        scan, bearings = self._scans[-1][1], self._camera.bearings(BEAMS)
-        ends = np.exp(scan[:, :1]) * np.column_stack([np.cos(bearings), np.sin(bearings)])
+        ends = self._ends(self._scans[-1][1])
         close = ends[in_the_way(ends, self.radius_m)]
         if len(close) < 2:
             return False
         self._block(close)
         return True
+
+    def in_the_way(self, odom: Pose2) -> bool:
+        """Whether a step forward would run into a blockage."""
+        return bool(in_the_way(self.blockages(odom), self.radius_m).any())
+
+    def clearance(self, odom: Pose2) -> Array:
+        """For each of TURNS_RAD: 2 where the body could not move at all, falling to 0 where nothing is known ahead."""
+        poses, scans = map(np.array, zip(*list(self._scans)[-_RECENT_SCANS:], strict=True))
+        seen = transform(between(odom, poses)[:, None], self._ends(scans)).reshape(-1, 2)
+        points = np.vstack([seen, self.blockages(odom)])
+        ahead, beside = transform(np.outer(-TURNS_RAD, [0, 0, 1])[:, None], points[length(points) < 2]).T
+        met = (np.abs(beside) < self.radius_m + 0.03) & (ahead > 0.5 * self.radius_m)
+        free_m = np.where(met, ahead - self.radius_m, np.inf).min(0, initial=np.inf)
+        return np.asarray(2 * np.exp(-np.maximum(free_m, 0) / 0.4))
+
+    def _ends(self, scans: Array) -> Array:
+        bearings = self._camera.bearings(BEAMS)
+        return np.asarray(np.exp(scans[..., :1]) * np.column_stack([np.cos(bearings), np.sin(bearings)]))
 
     def _block(self, points: Array) -> None:
         self._blockages += [(self._step, point) for point in transform(self._scans[-1][0], points)]

@@ -6,11 +6,10 @@ from torch.nn import functional
 from transformers import Dinov2Model
 
 from rana_ros.core.shapes import DESCRIPTOR, GRID, IMAGE_PX
+from rana_ros.networks.pixels import normalise
 
 TAPS = (4, 8, 12)
 """Early layers keep texture, late ones meaning; matching needs both."""
-MEAN = (0.485, 0.456, 0.406)
-STD = (0.229, 0.224, 0.225)
 
 
 class Encoder(nn.Module):
@@ -26,7 +25,7 @@ class Encoder(nn.Module):
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
         """RGB bytes (1, 224, 224, 3) to the unit class token (1, 384) and patch tokens (1, PATCHES, TOKEN)."""
-        pixels = ((image.float() / 255 - torch.tensor(MEAN)) / torch.tensor(STD)).permute(0, 3, 1, 2)
+        pixels = normalise(image)
         hidden = functional.pad(self.patches(pixels), (0, 0, 1, 0)) + self.positions
         taps = []
         for number, layer in enumerate(self.layers, 1):

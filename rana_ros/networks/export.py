@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,10 @@ from rana_ros.core.shapes import IMAGE_PX, LENS, PAIR_CLUES, PATCH, PATCH_CLUES,
 from rana_ros.networks.binocular import Judge, Lift, Match
 
 
-def to_onnx(module: nn.Module, inputs: dict[str, Tensor], outputs: list[str], batched: bool = False) -> onnx.ModelProto:
+def to_onnx(
+    module: nn.Module, inputs: dict[str, Tensor], outputs: list[str], batched: Collection[str] = ()
+) -> onnx.ModelProto:
+    """The inputs named in `batched` take any number of rows."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -26,7 +29,7 @@ def to_onnx(module: nn.Module, inputs: dict[str, Tensor], outputs: list[str], ba
             tuple(inputs.values()),
             input_names=list(inputs),
             output_names=outputs,
-            dynamic_shapes=tuple({0: "pairs"} for _ in inputs) if batched else None,
+            dynamic_shapes=tuple({0: "pairs"} if name in batched else {} for name in inputs) if batched else None,
             opset_version=20,
             dynamo=True,
             verbose=False,
@@ -103,8 +106,8 @@ def export_head(lift: Lift, judge: Judge, folder: Path, training: dict[str, Any]
         folder,
         {
             "lift.onnx": to_onnx(lift, image, ["patches", "scan"]),
-            "match.onnx": to_onnx(Match(), views, ["partner", "best", "window"], batched=True),
-            "judge.onnx": to_onnx(judge, clues, ["verdict"], batched=True),
+            "match.onnx": to_onnx(Match(), views, ["partner", "best", "window"], batched=views),
+            "judge.onnx": to_onnx(judge, clues, ["verdict"], batched=clues),
         },
         name="binocular head",
         licence="Apache-2.0",

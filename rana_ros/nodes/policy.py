@@ -23,11 +23,12 @@ from rana_ros.core.geometry import Pose2
 from rana_ros.core.values import Action, Outcome
 from rana_ros.navigation.journal import End
 from rana_ros.navigation.motion import Motion
-from rana_ros.navigation.navigator import Navigator
+from rana_ros.navigation.navigator import Navigator, load_brain
 from rana_ros.nodes.base import StoreNode
 from rana_ros.nodes.convert import seconds
 from rana_ros.nodes.remote import RemoteRetrieval
 from rana_ros.nodes.sensors import Sensors
+from rana_ros.perception.features import Picture
 from rana_ros.perception.vision import Vision
 
 CONTROL_S = 0.05
@@ -63,6 +64,7 @@ class Node(StoreNode):
     def __init__(self) -> None:
         super().__init__("policy")
         self._vision, self._store = Vision(self.settings.models), self.open_store()
+        self._brain = load_brain(self.settings, self._vision)
         self._retrieval, self._worker = RemoteRetrieval(self, self._vision.checksum), ThreadPoolExecutor(1)
         # The wall clock of a robot may jump.
         self._ticks = (
@@ -121,8 +123,8 @@ class Node(StoreNode):
                 photo = decode_photo(bytes(goal.photo.data), "the goal photo")
                 picture, camera = goal_photo(photo, goal.hfov_deg or None, self._sensors.lens(), frame.camera)
                 mission.photo = to_jpeg(picture)
-                features = self._vision.encode(picture, camera)
-                mission.navigator = Navigator(features, self._vision, self._retrieval, self.settings)
+                encoded = Picture(picture, self._vision.encode(picture, camera))
+                mission.navigator = Navigator(encoded, self._vision, self._retrieval, self.settings, self._brain)
             failure = Outcome.LOST
             return mission.navigator.step(frame)
         except RanaError as error:
@@ -164,7 +166,9 @@ class Node(StoreNode):
             if decision and (navigator := mission.navigator):
                 mission.motion = Motion(decision, odom, now_s, self.settings.robot)
                 progress = Navigate.Feedback(
-                    state=navigator.state, steps=navigator.journal.steps, remaining_m=navigator.driver.remaining_m
+                    state=navigator.guide.state,
+                    steps=navigator.journal.steps,
+                    remaining_m=navigator.guide.driver.remaining_m,
                 )
             mission.handle.publish_feedback(progress)
         command = mission.motion.command(odom, now_s) if mission.motion else None

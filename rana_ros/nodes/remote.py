@@ -6,19 +6,20 @@ from typing import Any
 import numpy as np
 from rana_interfaces import srv
 
+from rana_ros.camera.images import decode_photo
 from rana_ros.core.geometry import Array
 from rana_ros.core.settings import ContextSettings
 from rana_ros.core.values import Place, Waypoint
 from rana_ros.nodes.base import call
-from rana_ros.nodes.convert import camera_message, floats, octets, place_message, to_place
-from rana_ros.perception.features import Features
+from rana_ros.nodes.convert import camera_message, floats, octets, place_message, to_camera, to_place
+from rana_ros.perception.features import Features, Picture
 from rana_ros.retrieval.interface import Route, Sighting, Surroundings
 
 
 class RemoteRetrieval:
     def __init__(self, node: Any, model: str) -> None:
         self._model = model
-        kinds = srv.Locate, srv.Resolve, srv.Route, srv.Context, srv.Status
+        kinds = srv.Locate, srv.Resolve, srv.Route, srv.Context, srv.Picture, srv.Status
         self._clients = {kind: node.create_client(kind, f"retrieval/{kind.__name__.lower()}") for kind in kinds}
 
     def _call(self, kind: Any, **request: Any) -> Any:
@@ -62,3 +63,8 @@ class RemoteRetrieval:
     def context(self, settings: ContextSettings, observation: Array, goal: Array, previous: Sequence[str]) -> list[str]:
         request = {"observation": floats(observation), "goal": floats(goal), "previous": list(previous)}
         return list(self._call(srv.Context, settings=settings.model_dump_json(), **request).views)
+
+    def picture(self, view: str) -> Picture:
+        answer = self._call(srv.Picture, view=view)
+        image = decode_photo(bytes(answer.image.data), f"view {view}").image
+        return Picture(image, Features.from_bytes(to_camera(answer.camera), bytes(answer.features)))

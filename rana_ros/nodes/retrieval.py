@@ -14,7 +14,7 @@ from rana_ros.core.errors import RanaError
 from rana_ros.core.settings import ContextSettings
 from rana_ros.core.shapes import BEAMS, DESCRIPTOR
 from rana_ros.nodes.base import StoreNode
-from rana_ros.nodes.convert import floats, place_message, to_camera, to_place
+from rana_ros.nodes.convert import camera_message, floats, octets, photo_message, place_message, to_camera, to_place
 from rana_ros.perception.features import Features
 from rana_ros.perception.vision import Vision
 from rana_ros.retrieval.interface import Surroundings
@@ -43,6 +43,7 @@ class Node(StoreNode):
         self._serve(srv.Resolve, "resolve", self._resolve)
         self._serve(srv.Route, "route", self._route)
         self._serve(srv.Context, "context", self._choose_context)
+        self._serve(srv.Picture, "picture", self._picture)
         self._serve(srv.Status, "status", self._status)
         self._indexer = threading.Thread(target=self._keep_up)
         self._indexer.start()
@@ -117,6 +118,14 @@ class Node(StoreNode):
         observation, goal = (np.reshape(values, DESCRIPTOR) for values in (request.observation, request.goal))
         settings = ContextSettings.model_validate_json(request.settings)
         return {"views": self._retriever.context(settings, observation, goal, request.previous)}
+
+    def _picture(self, request: Any) -> dict[str, Any]:
+        features = self._library.features(self._library.row(request.view))
+        return {
+            "image": photo_message(self._library.store.image(request.view)),
+            "camera": camera_message(features.camera),
+            "features": octets(features.to_bytes()),
+        }
 
     def _status(self, request: Any) -> dict[str, Any]:
         error = self._trouble if self._indexer.is_alive() else "indexing has stopped: see the retrieval node's log"

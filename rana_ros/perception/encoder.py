@@ -1,7 +1,6 @@
 """DINOv2 on one image."""
 
-import cv2
-
+from rana_ros.camera.images import square
 from rana_ros.core.bundle import Bundle
 from rana_ros.core.geometry import Array
 from rana_ros.core.settings import ModelSettings
@@ -17,6 +16,5 @@ class Encoder:
 
     def __call__(self, image: Array) -> tuple[Array, Array]:
         """RGB bytes to the unit descriptor (DESCRIPTOR,) and the tokens (PATCHES, TOKEN)."""
-        square = cv2.resize(image, (IMAGE_PX, IMAGE_PX), interpolation=cv2.INTER_AREA)
-        descriptor, tokens = self._network(image=square[None])
+        descriptor, tokens = self._network(image=square(image, IMAGE_PX))
         return descriptor[0], tokens[0]

@@ -48,7 +48,16 @@ class Features:
         """A dark room, a covered lens or a bare wall."""
         return bool(self.keypoints["code"].any(1).sum() < 3)
 
+    @cached_property
+    def key(self) -> int:
+        """Equal for the features of one picture, within a process."""
+        return hash(self.descriptor.tobytes())
+
     @property
+    def nbytes(self) -> int:
+        return int(self.patches.nbytes + self.keypoints.nbytes + self.sights.nbytes + self.descriptor.nbytes)
+
+    @cached_property
     def gist(self) -> Array:
         """(GIST,): the descriptor beside the mean of the patches' codes, which tells better what a view overlaps."""
         codes = self.patches[:, CODES].mean(0)
@@ -64,6 +73,14 @@ class Features:
         values = np.frombuffer(data, "<f2", offset=keypoints.nbytes).astype(np.float32)
         descriptor, scan, patches = np.split(values, [DESCRIPTOR, DESCRIPTOR + 2 * BEAMS])
         return cls(camera, descriptor, patches.reshape(PATCHES, PATCH), scan.reshape(BEAMS, 2), keypoints)
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A rectified RGB image with its features."""
+
+    image: Array
+    features: Features
 
 
 def blend(shares: Array, rays: Array, depths: Array) -> tuple[Array, Array]:

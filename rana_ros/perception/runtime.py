@@ -1,13 +1,16 @@
 """Exported networks on ONNX Runtime."""
 
+from typing import Any
+
 import onnxruntime
+from platformdirs import user_cache_path
 
 from rana_ros.core.bundle import Bundle
 from rana_ros.core.errors import RanaError
 from rana_ros.core.geometry import Array
 from rana_ros.core.settings import ModelSettings
 
-_PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
+_PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider", "tensorrt": "TensorrtExecutionProvider"}
 
 
 class Network:
@@ -20,10 +23,16 @@ class Network:
             raise absent
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = settings.threads
-        self._session = onnxruntime.InferenceSession(bundle.graph(name), options, providers=[provider])
+        self.checksum, providers = bundle.checksum(name), list[Any]([provider])
+        if settings.provider == "tensorrt":
+            # An engine takes minutes to build. CUDA runs the operators that TensorRT lacks.
+            engines = user_cache_path("rana_ros") / "tensorrt" / self.checksum
+            engines.mkdir(parents=True, exist_ok=True)
+            cache = {"trt_engine_cache_enable": True, "trt_engine_cache_path": str(engines)}
+            providers = [(provider, cache), _PROVIDERS["cuda"]]
+        self._session = onnxruntime.InferenceSession(bundle.graph(name), options, providers=providers)
         if provider not in self._session.get_providers():
             raise absent
-        self.checksum = bundle.checksum(name)
 
     def __call__(self, **inputs: Array) -> list[Array]:
         return list(self._session.run(None, inputs))

@@ -8,7 +8,7 @@ from rana_ros.core.camera import Camera
 from rana_ros.core.geometry import Array
 from rana_ros.core.settings import ContextSettings
 from rana_ros.core.values import Place, Waypoint
-from rana_ros.perception.features import Features
+from rana_ros.perception.features import Features, Picture
 
 UNPLACED = -1
 """The component of a view that is not in the layout."""
@@ -54,4 +54,7 @@ class Retrieval(Protocol):
         """The shortest drivable way, with at most `size` waypoints."""
 
     def context(self, settings: ContextSettings, observation: Array, goal: Array, previous: Sequence[str]) -> list[str]:
-        """The paper's `static` or `dynamic` context for two descriptors."""
+        """The paper's `static`, `dynamic` or `random` context for two descriptors."""
+
+    def picture(self, view: str) -> Picture:
+        """A stored view, for the agent to look at."""

@@ -94,8 +94,16 @@ class Library:
     def _motion(self, row: int, view: View) -> Array:
         return between(np.array(self.views[row].odom), np.array(view.odom))
 
+    def row(self, view: str) -> int:
+        if view not in self.rows:
+            raise RanaError(f"the store has no view {view!r}")
+        return self.rows[view]
+
+    def image(self, view: str) -> Array:
+        return decode_photo(self.store.image(view), f"view {view}").image
+
     def _encode(self, view: View) -> Features:
-        return self.vision.encode(decode_photo(self.store.image(view.id), f"view {view.id}").image, view.camera)
+        return self.vision.encode(self.image(view.id), view.camera)
 
     def _load_features(self, row: int) -> Features:
         view = self.views[row]

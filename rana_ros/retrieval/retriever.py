@@ -8,7 +8,7 @@ import numpy as np
 from rana_ros.core.geometry import Array, Pose2, length
 from rana_ros.core.settings import ContextSettings
 from rana_ros.core.values import Place
-from rana_ros.perception.features import Features
+from rana_ros.perception.features import Features, Picture
 from rana_ros.retrieval.context import dynamic_context, similarity_graph, static_context, successors_towards
 from rana_ros.retrieval.ground import Ground
 from rana_ros.retrieval.interface import UNPLACED, Route, Sighting, Surroundings
@@ -75,12 +75,17 @@ class Retriever:
     def context(self, settings: ContextSettings, observation: Array, goal: Array, previous: Sequence[str]) -> list[str]:
         library, index = self.library, self.library.descriptors
         library.require_views()
+        rng = np.random.default_rng(observation.astype(np.float32).view(np.uint32)[:4])
+        if settings.kind == "random":
+            return [library.views[row].id for row in rng.integers(len(index), size=settings.size)]
         rows = [library.rows[view] for view in previous if view in library.rows] or static_context(
             index, goal, settings
         )
         if settings.kind == "dynamic":
             start, end = index.search(np.stack([observation, goal]), 1)[1][:, 0].tolist()
             successors = self._successors(settings, len(index), end)
-            rng = np.random.default_rng(observation.astype(np.float32).view(np.uint32)[:4])
             rows = dynamic_context(successors, start, end, rows, settings.size, rng)
         return [library.views[row].id for row in rows]
+
+    def picture(self, view: str) -> Picture:
+        return Picture(self.library.image(view), self.library.features(self.library.row(view)))

@@ -1,5 +1,7 @@
 """The shortest drivable route, and the stored views along it: the `linked` context."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import ndimage
 
@@ -43,7 +45,8 @@ def plan_route(
     if np.diff(travel(points)) @ (lattice.read(known, points[1:]) < _UNSEEN) > _MOST_UNSEEN_M:
         return None
     points[0] = start[:2]
-    return Route(transform(invert(start), points), _waypoints(layout, ground.rows, start, points, goal, size))
+    views = [layout.views[row].id for row in ground.rows.tolist()]
+    return route_along(points, start, goal, views, layout.poses[ground.rows], size)
 
 
 def _costs(ground: Ground, start: Array, around: Surroundings, scale: float) -> tuple[Array, ...]:
@@ -73,16 +76,16 @@ def _costs(ground: Ground, start: Array, around: Surroundings, scale: float) -> 
     return cost, taken, known
 
 
-def _waypoints(layout: Layout, rows: Array, start: Array, points: Array, goal: Array, size: int) -> list[Waypoint]:
-    """For evenly spaced points of the route, the nearest view that looks along it; for the last, like the goal."""
+def route_along(points: Array, start: Array, goal: Array, views: Sequence[str], poses: Array, size: int) -> Route:
+    """Evenly spaced points get the nearest view that looks along the route; the last, one that looks like the goal."""
     along = travel(points)
     stops = np.searchsorted(along, np.linspace(0, along[-1], size + 1)[1:]).clip(0, len(points) - 1)
     headings = np.append(bearing(points[stops[:-1]] - points[np.maximum(stops[:-1] - 2, 0)]), goal[2])
-    poses = layout.poses[rows]
     misfit = length(poses[:, :2] - points[stops, None]) + 0.5 * np.abs(wrap(poses[:, 2] - headings[:, None]))
-    chosen = list(dict.fromkeys(rows[misfit.argmin(1)].tolist()))
-    seen = transform(invert(start), layout.poses[chosen])
-    return [
-        Waypoint(layout.views[row].id, float(bearing(point)), float(length(point)))
+    chosen = list(dict.fromkeys(misfit.argmin(1).tolist()))
+    seen = transform(invert(start), poses[chosen])
+    waypoints = [
+        Waypoint(views[row], float(bearing(point)), float(length(point)))
         for row, point in zip(chosen, seen, strict=True)
     ]
+    return Route(transform(invert(start), points), waypoints)

@@ -7,9 +7,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from rana_ros.camera.images import decode_photo, to_jpeg
+from rana_ros.core.geometry import Pose2
 from rana_ros.core.settings import Settings
 from rana_ros.core.values import Action, Place
+from rana_ros.navigation.agent import Brain
 from rana_ros.navigation.navigator import Navigator
+from rana_ros.perception.features import Picture
 from rana_ros.perception.vision import Vision
 from rana_ros.retrieval.library import Library, Progress
 from rana_ros.retrieval.retriever import Retriever
@@ -21,6 +24,8 @@ from sim_bridge.simulators.buildings import load_scene
 from sim_bridge.simulators.changes import changed
 from sim_bridge.simulators.embedded import Simulator
 from sim_bridge.simulators.robots import ROBOTS
+
+Watch = Callable[[Navigator, Pose2], None]
 
 
 @dataclass(frozen=True)
@@ -55,14 +60,14 @@ class Trial:
         library.link_new(stage("linking"))
         self.retriever, self.truth = Retriever(library), Truth(poses)
 
-    def run(self, number: int, settings: Settings) -> Record:
+    def run(self, number: int, settings: Settings, brain: Brain | None, watch: Watch = lambda *_: None) -> Record:
+        """`watch` is called after each of the navigator's steps, with the true goal."""
         simulator, rng = self.simulator, np.random.default_rng([self._seed, 1, number])
         episode = random_episode(simulator.floor, rng, *self._conditions.distance_m)
         simulator.place(episode.start, rng)
         photo = decode_photo(to_jpeg(simulator.photo(episode.goal)), "the goal").image
-        navigator = Navigator(
-            self._vision.encode(photo, simulator.robot.camera), self._vision, self.retriever, settings
-        )
+        picture = Picture(photo, self._vision.encode(photo, simulator.robot.camera))
+        navigator = Navigator(picture, self._vision, self.retriever, settings, brain)
         path, seconds = [], 0.0
         goals: list[Place] = []
         while True:
@@ -70,6 +75,7 @@ class Trial:
             frame, started = simulator.frame(), time.perf_counter()
             decision = navigator.step(frame)
             seconds += time.perf_counter() - started
+            watch(navigator, episode.goal)
             if navigator.journal.goal:
                 goals.append(navigator.journal.goal)
             if not isinstance(decision, Action):
@@ -83,6 +89,8 @@ class Trial:
             final_m=simulator.floor.geodesics(episode.goal).cost(simulator.pose),
             travelled_m=simulator.travelled_m,
             collisions=simulator.collisions,
+            overruled=navigator.journal.overruled,
+            refused=navigator.journal.refused,
             step_ms=1000 * seconds / len(path),
             goal=episode.goal,
             believed_goal=self.truth.of(goals[-1] if goals else None),

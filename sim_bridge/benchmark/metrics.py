@@ -24,11 +24,17 @@ class Record:
     final_m: float
     travelled_m: float
     collisions: int
+    overruled: int
+    refused: int
     step_ms: float
     goal: Pose2
     believed_goal: Pose2 | None
     path: list[Pose2]
     cause: str | None = None
+
+    @property
+    def steps(self) -> int:
+        return len(self.path) - 1
 
     @property
     def success(self) -> bool:
@@ -58,6 +64,9 @@ def summarise(records: list[Record]) -> dict[str, Any]:
         "spl": float(spls.mean()),
         "false_arrivals": false_arrivals / count,
         "collisions_per_episode": float(np.mean([record.collisions for record in records])),
+        "steps_per_episode": float(np.mean([record.steps for record in records])),
+        "overruled_per_episode": float(np.mean([record.overruled for record in records])),
+        "refused_per_episode": float(np.mean([record.refused for record in records])),
         "step_ms": float(np.average([r.step_ms for r in records], weights=[len(r.path) for r in records])),
         "success_interval": wilson(successes),
         "spl_interval": np.clip(spls.mean() + np.array([-1, 1]) * spl_margin, 0, 1).tolist(),

@@ -1,5 +1,4 @@
 import json
-import re
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -7,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from rana_ros.cli import common
-from rana_ros.core.errors import RanaError
 
 if TYPE_CHECKING:
     from sim_bridge.benchmark.evaluation import Trial
@@ -23,9 +21,11 @@ def evaluate(
     episodes: Annotated[int, typer.Option(min=1, help="In all, shared evenly among the scenes.")] = 20,
     seed: Annotated[int, typer.Option(min=0, help="For the store's drives, the episodes and the noise.")] = 0,
     task: Annotated[Literal["image"], typer.Option()] = "image",
-    policy: Annotated[Literal["follower"], typer.Option()] = "follower",
+    policy: Annotated[Literal["agent", "follower"] | None, typer.Option(help="As the setting mission.policy.")] = None,
     sim: Annotated[Literal["embedded"], typer.Option()] = "embedded",
-    context: Annotated[Literal["linked", "static", "dynamic"], typer.Option()] = "linked",
+    context: Annotated[
+        Literal["linked", "static", "dynamic", "random", "none"] | None, typer.Option(help="As context.kind.")
+    ] = None,
     robot: Annotated[RobotName, typer.Option()] = "paper",
     store_robot: Annotated[RobotName | None, typer.Option(help="Another robot records the store.")] = None,
     views: Annotated[int, typer.Option(min=1, help="The store's size.")] = 1000,
@@ -40,19 +40,29 @@ def evaluate(
     assignments: common.SetOption = None,
 ) -> None:
     """Measure navigation in the simulator."""
+    from rana_ros.navigation.navigator import load_brain
     from rana_ros.perception.vision import Vision
     from sim_bridge.benchmark.evaluation import Conditions, Trial
     from sim_bridge.benchmark.metrics import summarise
     from sim_bridge.benchmark.stores import Recording
+    from sim_bridge.simulators.buildings import scene_names
     from sim_bridge.simulators.robots import ROBOTS
 
-    defaults = {**ROBOTS[robot].settings(), "context.kind": context, "mission.max_steps": max_steps}
-    settings, names = common.load_settings(config, assignments, defaults), _scene_names(scene)
+    defaults = {
+        **ROBOTS[robot].settings(),
+        "context.kind": context,
+        "mission.policy": policy,
+        "mission.max_steps": max_steps,
+    }
+    settings, names = common.load_settings(config, assignments, defaults), scene_names(scene)
     conditions, vision = (
         Conditions(robot, store_robot, Recording(views, tour, bare), distance, changed),
         Vision(settings.models),
     )
-    if settings.context.kind != "linked":
+    brain = load_brain(settings, vision)
+    if brain and settings.context.kind not in (None, brain.shape.context):
+        typer.echo(f"This agent was trained on {brain.shape.context} context, and is given another.", err=True)
+    if not brain and settings.context.kind not in (None, "linked"):
         typer.echo(
             "The follower steers by the route, so the kind of context changes only the time of a step.", err=True
         )
@@ -61,7 +71,7 @@ def evaluate(
         for index, name in enumerate(names[:episodes]):
             trial = Trial(name, seed, conditions, vision, stage)
             for number in range(len(range(index, episodes, len(names)))):
-                records.append(trial.run(number, settings))
+                records.append(trial.run(number, settings, brain))
                 stage(f"episodes ({sum(one.success for one in records)} of {len(records)} arrived)")(
                     len(records), episodes
                 )
@@ -71,21 +81,6 @@ def evaluate(
     if out:
         (out / "summary.json").write_text(json.dumps(summary, indent=1))
     typer.echo(json.dumps(summary) if as_json else _table(summary))
-
-
-def _scene_names(scenes: list[str]) -> list[str]:
-    names = []
-    for scene in scenes:
-        if generated := re.fullmatch(r"(house|office):(\d+)(?:-(\d+))?", scene):
-            seeds = range(int(generated[2]), int(generated[3] or generated[2]) + 1)
-            if not 1 <= len(seeds) <= 1000:
-                raise RanaError(f"{scene} must name from 1 to 1,000 seeds, the lowest first")
-            names += [f"{generated[1]}:{seed}" for seed in seeds]
-        elif Path(scene).is_file():
-            names.append(scene)
-        else:
-            raise RanaError(f"{scene} does not exist: a scene is a mesh file, house:SEED or office:SEED")
-    return names
 
 
 def _write(out: Path, number: int, record: "Record", trial: "Trial") -> None:
@@ -110,6 +105,9 @@ def _table(summary: dict[str, Any]) -> str:
         low, high = summary[f"{name}_interval"]
         lines.append(f"{name.replace('_', ' '):16}{summary[name]:.3f}  (95%: {low:.3f} to {high:.3f})")
     lines.append(f"collisions      {summary['collisions_per_episode']:.2f} an episode")
+    lines.append(f"steps           {summary['steps_per_episode']:.0f} an episode")
+    lines.append(f"overruled       {summary['overruled_per_episode']:.2f} stops an episode")
+    lines.append(f"refused         {summary['refused_per_episode']:.2f} steps an episode")
     lines.append(f"step            {summary['step_ms']:.0f} ms")
     lines += [f"failed          {count}: {cause}" for cause, count in summary["causes"].items()]
     return "\n".join(lines)

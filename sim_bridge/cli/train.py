@@ -1,12 +1,28 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rana_ros.cli import common
 from sim_bridge.training.recipe import Recipe
 
+if TYPE_CHECKING:
+    from sim_bridge.training.run import Report
+    from sim_bridge.training.stages import Stage
+
 app = typer.Typer(name="train", help="Train a network in the simulator.", no_args_is_help=True)
+
+
+@contextmanager
+def _progress() -> Iterator["Report"]:
+    with common.progress() as stage:
+
+        def report(name: str, done: int, total: int, figures: dict[str, float]) -> None:
+            stage(", ".join([name, *(f"{key} {value:.3f}" for key, value in figures.items())]))(done, total)
+
+        yield report
 
 
 @app.command()
@@ -22,14 +38,43 @@ def binocular(
     config: common.ConfigOption = None,
     assignments: common.SetOption = None,
 ) -> None:
-    """Train the binocular head. Run it again to resume."""
+    """Train the light binocular head. Run it again to resume."""
     from sim_bridge.training.binocular import train_binocular
 
     recipe = Recipe(buildings, judge_buildings, groups, steps, judge_steps, seed)
-    with common.progress() as stage:
-
-        def report(name: str, done: int, total: int, figures: dict[str, float]) -> None:
-            stage(", ".join([name, *(f"{key} {value:.3f}" for key, value in figures.items())]))(done, total)
-
+    with _progress() as report:
         train_binocular(recipe, common.load_settings(config, assignments).models, work, out, report)
     typer.echo(f"Wrote {out}. Use it with --set models.head={out}")
+
+
+def _add_stage(stage: "Stage", purpose: str) -> None:
+    @app.command(stage, help=f"{purpose} Run it again to resume.")
+    def train(
+        out: Annotated[Path, typer.Option(metavar="DIR", help="For the checkpoint, the bundle and the curves.")],
+        start: Annotated[
+            Path | None, typer.Option("--from", metavar="PATH", help="An earlier --out, or a DEBiT or CroCo file.")
+        ] = None,
+        recipe: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: config/agent.yaml.")] = None,
+        changes: Annotated[
+            list[str] | None, typer.Option("--change", metavar="NAME=VALUE", help="One line of the recipe; repeatable.")
+        ] = None,
+        config: common.ConfigOption = None,
+        assignments: common.SetOption = None,
+    ) -> None:
+        from rana_ros.core.settings import PACKAGE, make_model
+        from sim_bridge.training.agent_recipe import AgentRecipe
+
+        plan = make_model(AgentRecipe, common.read_values(recipe or PACKAGE / "config" / "agent.yaml", changes))
+        models = common.load_settings(config, assignments).models
+        from sim_bridge.training.stages import train_stage
+
+        with _progress() as report:
+            result = train_stage(stage, plan, start, models, out, report)
+        use = f"Drive it with --set models.agent={out}" if stage in ("imitation", "ppo") else f"Go on with --from {out}"
+        typer.echo(f"Wrote {out}, under {result.licence}. {use}")
+
+
+_add_stage("monocular", "Teach the agent's ResNet to see free space.")
+_add_stage("croco", "Teach CroCo relative pose and visibility.")
+_add_stage("imitation", "Teach the agent the shortest path, with DAgger.")
+_add_stage("ppo", "Train the agent on the paper's reward.")

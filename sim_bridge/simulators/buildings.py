@@ -8,11 +8,32 @@ from pathlib import Path
 
 import numpy as np
 
+from rana_ros.core.errors import RanaError
 from sim_bridge.simulators import textures
 from sim_bridge.simulators.furniture import catalogue
 from sim_bridge.simulators.plans import house_plan, office_plan
 from sim_bridge.simulators.rooms import RoomBuilder, Style
 from sim_bridge.simulators.scene import Scene, load_mesh
+
+
+def scene_names(scenes: list[str]) -> list[str]:
+    """A range of seeds stands for each scene in it, and a folder for each GLB file in it."""
+    names = []
+    for scene in scenes:
+        if generated := re.fullmatch(r"(house|office):(\d+)(?:-(\d+))?", scene):
+            seeds = range(int(generated[2]), int(generated[3] or generated[2]) + 1)
+            if not 1 <= len(seeds) <= 1000:
+                raise RanaError(f"{scene} must name from 1 to 1,000 seeds, the lowest first")
+            names += [f"{generated[1]}:{seed}" for seed in seeds]
+        elif Path(scene).is_file():
+            names.append(scene)
+        elif meshes := sorted(Path(scene).glob("*.glb")):
+            names += map(str, meshes)
+        else:
+            raise RanaError(
+                f"{scene} does not exist: a scene is a mesh file, a folder of GLB files, house:SEED or office:SEED"
+            )
+    return names
 
 
 def load_scene(name: str) -> Scene:

@@ -1,7 +1,7 @@
 """Where a robot of a given size can stand, and the shortest ways between such points."""
 
 import math
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 
 import cv2
 import numpy as np
@@ -32,6 +32,8 @@ class Floor:
             raise RanaError("the scene has no floor that the robot fits on: it must be in metres, with Y up")
         self.free = islands == 1 + np.argmax(np.bincount(islands.ravel())[1:])
         self.roomy = self.free & (self._clearance > radius_m + 0.3)
+        self._roomy_routes = cache(self._make_roomy_routes)
+        self.geodesics = lru_cache(2)(self._geodesics)
 
     def _outlines(self, triangles: Array, height_m: float) -> Array:
         """The cells crossed by the triangles' edges, after cutting each to the heights that the body fills."""
@@ -56,13 +58,16 @@ class Floor:
     def _routes(self) -> Routes:
         return Routes(self.lattice, np.where(self.free, 1.0, np.inf))
 
-    @cached_property
-    def _roomy_routes(self) -> Routes:
-        squeeze = np.clip(1 - (self._clearance - self.radius_m) / 0.15, 0, 1)
+    def _make_roomy_routes(self, margin_m: float) -> Routes:
+        squeeze = np.clip(1 - (self._clearance - self.radius_m) / margin_m, 0, 1)
         return Routes(self.lattice, np.where(self.free, 1 + 2 * squeeze, np.inf))
 
     def is_free(self, points: Array) -> Array:
         return self.lattice.read(self.free, points)
+
+    def room_m(self, points: Array) -> Array:
+        """Between the body and the nearest obstacle."""
+        return self.lattice.read(self._clearance, points) - self.radius_m
 
     def random_pose(self, rng: np.random.Generator) -> Pose2:
         point = rng.choice(self._free_points) + rng.uniform(-0.49, 0.49, 2) * CELL_M
@@ -71,12 +76,12 @@ class Floor:
     def pose_at(self, cell: int) -> Pose2:
         return Pose2(*self.lattice.points(np.unravel_index(cell, self.lattice.shape)).tolist())
 
-    def geodesics(self, goal: Pose2) -> Paths:
+    def _geodesics(self, goal: Pose2) -> Paths:
         return self._routes.to(goal)
 
-    def drivable_paths(self, goal: Pose2) -> Paths:
+    def drivable_paths(self, goal: Pose2, margin_m: float = 0.15) -> Paths:
         """Shortest paths that leave room for 10° turns to clear the corners."""
-        return self._roomy_routes.to(goal)
+        return self._roomy_routes(margin_m).to(goal)
 
     def advance(self, pose: Pose2, distance_m: float) -> float:
         """How much of a straight move can be made before contact."""

@@ -1,6 +1,6 @@
 """Training the head's `Judge`, on buildings that `Lift` never saw."""
 
-from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from rana_ros.core.geometry import Array
 from rana_ros.networks.binocular import Judge
+from sim_bridge.training.run import Report, Run, team, to_tensor
 
 RIGHT_M, RIGHT_RAD = 0.6, np.radians(15)
 """A pose within these of the truth is right."""
@@ -25,20 +26,17 @@ def _loss(verdicts: Tensor, truth: Tensor) -> Tensor:
     return torch.mean(2 * chances[:, 0] + chances[:, 1] + 0.3 * laplace * near)
 
 
-def train_judge(examples: Array, steps: int, seed: int, report: Callable[[int, dict[str, float]], None]) -> Judge:
+def train_judge(examples: Array, work: Path, steps: int, seed: int, report: Report) -> Judge:
     torch.manual_seed(seed)
-    judge, weights = Judge(), examples["weight"].astype(float)
+    judge, shares = Judge().to(team().device), examples["weight"].cumsum(dtype=float)
     optimiser = torch.optim.AdamW(judge.parameters(), weight_decay=0.05)
-    batches = np.random.default_rng(seed).choice(len(examples), (steps, BATCH), p=weights / weights.sum())
-    for step, batch in enumerate(batches, 1):
+    run = Run(work, "judge", [judge, optimiser], (len(examples), steps, seed), report)
+    for step, rng in run.steps(steps, seed, save_every=500):
+        batch = np.searchsorted(shares, rng.uniform(0, shares[-1], BATCH))
         patch_clues, pair_clues, truth = (
-            torch.from_numpy(examples[name][batch]) for name in ("patch_clues", "pair_clues", "truth")
+            to_tensor(examples[name][batch]) for name in ("patch_clues", "pair_clues", "truth")
         )
         loss = _loss(judge(patch_clues.float(), pair_clues), truth)
-        optimiser.zero_grad()
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(judge.parameters(), 1.0)
-        optimiser.param_groups[0]["lr"] = 8e-3 * min(step / 50, 1.01 - step / steps)
-        optimiser.step()
-        report(step, {"loss": loss.item()})
-    return judge.eval()
+        run.learn(loss, [optimiser], 8e-3 * min(step / 50, 1.01 - step / steps), 1.0)
+        run.log({"loss": loss})
+    return judge.cpu().eval()

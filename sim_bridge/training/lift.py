@@ -1,7 +1,5 @@
 """Training the head's `Lift` on matches, depth and free space together."""
 
-import os
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +11,7 @@ from rana_ros.core.shapes import DEPTH_SIGMA, DESCRIPTOR, GRID, LOG_DEPTH, PATCH
 from rana_ros.networks.binocular import Lift, match_logits
 from rana_ros.perception.lens import FARTHEST_M, describe_lens
 from sim_bridge.training.labels import patch_depths, true_matches
+from sim_bridge.training.run import Report, Run, team, warm_then_fade
 from sim_bridge.training.views import GROUP, TOKEN_STEP, to_camera
 
 GROUPS = 3
@@ -74,38 +73,18 @@ def losses(lift: Lift, views: Array, sources: Array, targets: Array, device: tor
     return {"loss": match + 4 * depth.to(device) + 1.5 * beams.to(device), **errors}
 
 
-def train_lift(
-    buildings: list[Path], checkpoint: Path, steps: int, seed: int, report: Callable[[int, dict[str, float]], None]
-) -> Lift:
-    """Carries on from `checkpoint` if it exists. Each step's batch depends on the seed and the step alone."""
+def train_lift(buildings: list[Path], work: Path, steps: int, seed: int, report: Report) -> Lift:
     torch.manual_seed(seed)
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    lift = Lift().to(device)
+    lift = Lift().to(team().device)
     matrices = [p for p in lift.parameters() if p.ndim == 2 and min(p.shape) >= 64]
     others = [p for p in lift.parameters() if all(p is not matrix for matrix in matrices)]
     optimisers = [
         torch.optim.Muon(matrices, weight_decay=0.03, adjust_lr_fn="match_rms_adamw"),
         torch.optim.AdamW(others, weight_decay=0.0, betas=(0.9, 0.98)),
     ]
-    done = 0
-    if checkpoint.exists():
-        saved = torch.load(checkpoint, device)
-        done = saved["step"]
-        lift.load_state_dict(saved["states"][0])
-        for optimiser, state in zip(optimisers, saved["states"][1:], strict=True):
-            optimiser.load_state_dict(state)
-    for step in range(done + 1, steps + 1):
-        torch.manual_seed(seed + step)
-        results = losses(lift, *_batch(np.random.default_rng([seed, step]), buildings), device)
-        lift.zero_grad()
-        results["loss"].backward()
-        torch.nn.utils.clip_grad_norm_(lift.parameters(), 2.0)
-        for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = 2.5e-3 * min(step / 50, 1, 0.02 + (1 - step / steps) / 0.6)
-            optimiser.step()
-        report(step, {name: value.item() for name, value in results.items()})
-        if step % SAVE_EVERY == 0 or step == steps:
-            states = [lift.state_dict(), *(optimiser.state_dict() for optimiser in optimisers)]
-            torch.save({"step": step, "states": states}, checkpoint.with_suffix(".part"))
-            os.replace(checkpoint.with_suffix(".part"), checkpoint)
+    run = Run(work, "lift", [lift, *optimisers], (len(buildings), steps, seed), report)
+    for step, rng in run.steps(steps, seed, SAVE_EVERY):
+        results = losses(lift, *_batch(rng, buildings), run.team.device)
+        run.learn(results["loss"], optimisers, 2.5e-3 * warm_then_fade(step, steps), 2.0)
+        run.log(results)
     return lift.cpu().eval()

@@ -17,11 +17,8 @@ from sim_bridge.simulators.renderer import Renderer
 GROUP = 8
 DEPTH_PX = 3 * GRID
 TOKEN_STEP = TOKEN_LIMIT / 127
-VIEW = np.dtype(
+TRUTH = np.dtype(
     [
-        ("tokens", np.int8, (PATCHES, TOKEN)),
-        ("descriptor", np.float32, DESCRIPTOR),
-        ("keypoints", KEYPOINT, KEYPOINTS),
         ("depth", np.float16, (DEPTH_PX, DEPTH_PX)),
         ("scan", np.float32, BEAMS),
         ("pose", np.float32, 3),
@@ -30,6 +27,14 @@ VIEW = np.dtype(
     ]
 )
 """`told_camera` is the mounting as a user might have measured it."""
+VIEW = np.dtype(
+    [
+        ("tokens", np.int8, (PATCHES, TOKEN)),
+        ("descriptor", np.float32, DESCRIPTOR),
+        ("keypoints", KEYPOINT, KEYPOINTS),
+        *TRUTH.descr,
+    ]
+)
 Rng = np.random.Generator
 
 
@@ -40,7 +45,7 @@ def to_camera(row: Array) -> Camera:
 class Studio:
     """One building, of which every fifth is an office, with a tall robot (rig 0) and a short one (rig 1)."""
 
-    def __init__(self, seed: int, encoder: Encoder) -> None:
+    def __init__(self, seed: int, encoder: Encoder | None = None) -> None:
         self.rng = rng = np.random.default_rng([seed, 2])
         self.renderer, self._encoder = Renderer(generate("office" if seed % 5 == 4 else "house", seed)), encoder
         self._heights = (
@@ -57,15 +62,21 @@ class Studio:
 
     def view(self, rig: int, told: Camera, pose: Pose2, wobble_deg: float, exposure: float) -> Array:
         """(1,) of VIEW."""
+        assert self._encoder
         view = np.zeros(1, VIEW)
-        camera = replace(told, mount_pitch_deg=told.mount_pitch_deg + self.rng.normal(0, wobble_deg))
-        image = _degrade(self.rng, self.renderer.colour(camera, pose), exposure)
+        image = self.shoot(view, rig, told, pose, wobble_deg, exposure)
         (view["descriptor"], tokens), view["keypoints"] = self._encoder(image), detect(image)
         view["tokens"] = np.rint(np.clip(tokens, -TOKEN_LIMIT, TOKEN_LIMIT) / TOKEN_STEP)
+        return view
+
+    def shoot(self, view: Array, rig: int, told: Camera, pose: Pose2, wobble_deg: float, exposure: float) -> Array:
+        """The image. The fields of TRUTH are written into `view`."""
+        camera = replace(told, mount_pitch_deg=told.mount_pitch_deg + self.rng.normal(0, wobble_deg))
+        image = _degrade(self.rng, self.renderer.colour(camera, pose), exposure)
         view["depth"] = self.renderer.depth(camera.resized(DEPTH_PX, DEPTH_PX), pose)
         view["scan"] = self.floors[rig].scan(pose, camera.bearings(BEAMS), SCAN_RANGE_M)
         view["pose"], view["camera"], view["told_camera"] = pose, astuple(camera), astuple(told)
-        return view
+        return image
 
 
 def grouped_views(studio: Studio, groups: int) -> Array:
@@ -74,7 +85,7 @@ def grouped_views(studio: Studio, groups: int) -> Array:
         cameras = studio.cameras()
         rigs = rng.integers(2, size=GROUP) if rng.random() < 0.25 else np.full(GROUP, rng.random() < 0.4, int)
         handheld, relit = rng.random() < 0.12, rng.random() < 0.35
-        for rig, pose in zip(rigs, _poses(rng, studio.renderer, studio.floors[0], cameras[rigs[0]]), strict=True):
+        for rig, pose in zip(rigs, group_poses(rng, studio.renderer, studio.floors[0], cameras[rigs[0]]), strict=True):
             if relit and rng.random() < 0.3:
                 studio.relight()
             views.append(studio.view(rig, cameras[rig], pose, 4 if handheld else 0.4, 1.0 if relit else 0.25))
@@ -90,7 +101,7 @@ def _random_camera(rng: Rng, height_m: float) -> Camera:
     return Camera.from_hfov(round(224 * max(aspect, 1)), round(224 / min(aspect, 1)), hfov_deg, height_m, pitch_deg)
 
 
-def _poses(rng: Rng, renderer: Renderer, floor: Floor, camera: Camera) -> list[Pose2]:
+def group_poses(rng: Rng, renderer: Renderer, floor: Floor, camera: Camera) -> list[Pose2]:
     """A random pose, two beside it, and others that look from anywhere at something that it sees."""
     anchor = floor.random_pose(rng)
     coarse = camera.resized(6, 3)

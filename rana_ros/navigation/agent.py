@@ -1,0 +1,133 @@
+"""RANa's recurrent agent as a policy."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from cachetools import LRUCache
+from pydantic import ValidationError
+
+from rana_ros.camera.images import square
+from rana_ros.core.architecture import ACTIONS, ARCHITECTURE, STATE, STOP, Architecture
+from rana_ros.core.bundle import Bundle
+from rana_ros.core.errors import RanaError
+from rana_ros.core.geometry import ORIGIN, Array
+from rana_ros.core.settings import ModelSettings
+from rana_ros.core.values import Action
+from rana_ros.navigation.policy import Choice, Situation
+from rana_ros.perception.binocular import Binocular, CrocoBinocular, LightBinocular
+from rana_ros.perception.features import Picture
+from rana_ros.perception.runtime import Network
+from rana_ros.perception.vision import Vision
+from rana_ros.retrieval.interface import Retrieval
+
+Core = Callable[..., Sequence[Array]]
+"""From the state and `Architecture.inputs`, by name, to the logits, the value and the next state."""
+MOTIONS = list(Action)
+_REMEDY = "set models.agent to a folder that `rana train` or `rana export --checkpoint` wrote"
+_ENTRY_BYTES = 500
+
+
+class Brain:
+    """An agent's networks, and what they have made of stored views. It outlives missions."""
+
+    def __init__(self, settings: ModelSettings, vision: Vision, core: Core | None = None, kept_pairs: int = 64) -> None:
+        """Training gives its own `core`, and meets the same pairs again and again."""
+        bundle = Bundle(settings.agent, _REMEDY)
+        self.monocular = Network(bundle, "monocular.onnx", settings)
+        try:
+            self.shape = Architecture.model_validate(bundle.manifest.training.get(ARCHITECTURE))
+        except ValidationError:
+            raise RanaError(f"{settings.agent} does not describe its agent: {_REMEDY}") from None
+        self.core: Core = core or Network(bundle, "core.onnx", settings)
+        self.binocular: Binocular = (
+            CrocoBinocular(bundle, self.shape.camera_px, settings)
+            if self.shape.croco
+            else LightBinocular(vision, kept_pairs)
+        )
+        self.cache: LRUCache[Hashable, Any] = LRUCache(settings.cache_mb * 2**20, lambda x: x.nbytes + _ENTRY_BYTES)
+
+    def cached(self, key: Hashable, make: Callable[[], Any]) -> Any:
+        if (value := self.cache.get(key)) is None:
+            value = make()
+            if self.cache.getsizeof(value) <= self.cache.maxsize:
+                self.cache[key] = value
+        return value
+
+
+@dataclass(frozen=True)
+class Thought:
+    inputs: dict[str, Array]
+    state: Array
+    logits: Array
+    value: float
+    next_state: Array
+
+
+class AgentPolicy:
+    """One mission. With a course it takes its likeliest action; without, it samples one, as the paper does."""
+
+    def __init__(self, brain: Brain, photo: Picture, retrieval: Retrieval, rng: np.random.Generator) -> None:
+        self._brain, self._retrieval, self._rng = brain, retrieval, rng
+        self._photo_key = hash(photo.image.tobytes())
+        self._photo_first, self._photo_second = brain.binocular.first(photo), brain.binocular.second(photo)
+        self._state, self._previous = np.zeros(STATE, np.float32), 0
+        self._image: Array | None = None
+        self.thought: Thought | None = None
+        self._noise = rng.gumbel(size=ACTIONS + brain.shape.size)
+
+    def choose(self, situation: Situation) -> Choice:
+        logits = self.think(situation).logits + (self._noise[:ACTIONS] if situation.course is None else 0)
+        if not np.isfinite(logits).all():
+            raise RanaError("the agent's network gave values that are not numbers")
+        if situation.obstacles.in_the_way(situation.odom):
+            logits[1 + MOTIONS.index(Action.FORWARD)] = -np.inf
+        return Choice(MOTIONS[logits[1:].argmax()], bool(logits.argmax() == STOP))
+
+    def made(self, motion: Action) -> None:
+        assert self.thought
+        self._state, self._previous = self.thought.next_state, 2 + MOTIONS.index(motion)
+        self._noise = self._rng.gumbel(size=len(self._noise))
+
+    def think(self, situation: Situation) -> Thought:
+        brain, picture = self._brain, situation.picture
+        if picture.image is not self._image:
+            self._monocular = brain.monocular(image=square(picture.image, brain.shape.camera_px))[0][0]
+        if picture.image is not self._image or not brain.shape.croco:
+            self._image, self._first = picture.image, brain.binocular.first(picture)
+        waypoints, views = np.zeros((brain.shape.size, 3)), situation.context
+        if situation.course:
+            waypoints, views = situation.course.waypoints(brain.shape.size)
+        goal, items = self._compare(views[: brain.shape.size] if brain.shape.context != "none" else [], situation)
+        known = {
+            "monocular": self._monocular,
+            "goal": goal,
+            "previous": self._previous,
+            "clearance": situation.obstacles.clearance(situation.odom),
+            "items": items,
+            "waypoints": waypoints,
+            "noise": self._noise[ACTIONS:],
+        }
+        inputs = {name: np.asarray(known[name], np.float32) for name in brain.shape.inputs()}
+        logits, value, next_state = brain.core(state=self._state, **inputs)
+        self.thought = Thought(inputs, self._state, logits, float(value), next_state)
+        return self.thought
+
+    def _compare(self, views: list[str], situation: Situation) -> tuple[Array, Array]:
+        """g(x, goal), and equation 1 for each view. Slots with no view are zero."""
+        brain, distinct = self._brain, list(dict.fromkeys(views))
+        seconds = [self._second(view) for view in distinct]
+        seen = brain.binocular.compare(self._first, [self._photo_second, *seconds], situation.moved)
+        items = np.zeros((brain.shape.size, 2, brain.shape.pair), np.float32)
+        for row, (view, second) in enumerate(zip(distinct, seconds, strict=True), 1):
+            slots = [slot for slot, other in enumerate(views) if other == view]
+            items[slots] = seen[row], self._with_photo(view, second)
+        return seen[0], items.reshape(len(items), -1)
+
+    def _second(self, view: str) -> Any:
+        return self._brain.cached(view, lambda: self._brain.binocular.second(self._retrieval.picture(view)))
+
+    def _with_photo(self, view: str, second: Any) -> Any:
+        compare = self._brain.binocular.compare
+        return self._brain.cached((self._photo_key, view), lambda: compare(self._photo_first, [second], ORIGIN)[0])

@@ -1,0 +1,90 @@
+"""Writing an agent as a bundle: one graph for each part that runs on its own schedule."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from onnx import helper, numpy_helper
+from torch import Tensor, nn
+
+from rana_ros.core.architecture import ARCHITECTURE, STATE
+from rana_ros.networks.agent import Agent
+from rana_ros.networks.checkpoints import Checkpoint
+from rana_ros.networks.export import to_onnx, write_bundle
+
+
+class _Part(nn.Module):
+    def __init__(self, owner: nn.Module, function: Callable[..., Any]) -> None:
+        super().__init__()
+        self.owner, self._function = owner, function
+
+    def forward(self, first: Tensor, *others: Tensor) -> Any:
+        return self._function(first, *others)
+
+
+class _Decoder(_Part):
+    def forward(self, tokens: Tensor, memory: Tensor) -> Any:  # type: ignore[override]
+        return self._function(tokens, memory)
+
+
+def blank_frame(agent: Agent) -> dict[str, Tensor]:
+    return {"image": torch.zeros(1, agent.shape.camera_px, agent.shape.camera_px, 3, dtype=torch.uint8)}
+
+
+def encoder_graphs(agent: Agent) -> dict[str, onnx.ModelProto]:
+    """The frozen parts."""
+    image = blank_frame(agent)
+    graphs = {"monocular.onnx": to_onnx(agent.net.monocular_encoder, image, ["monocular"])}
+    if croco := agent.net.binocular_encoder:
+        with torch.no_grad():
+            tokens = croco.encode(image["image"])
+            pairs = {"tokens": tokens, "memory": croco.remember(tokens.repeat(3, 1, 1))}
+        graphs["encode.onnx"] = to_onnx(_Part(croco, croco.encode), image, ["tokens"])
+        graphs["remember.onnx"] = to_onnx(_Part(croco, croco.remember), {"tokens": tokens}, ["memory"])
+        graphs["compare.onnx"] = to_onnx(_Decoder(croco, croco.compare), pairs, ["pair"], batched=["memory"])
+    return graphs
+
+
+def _core_graph(agent: Agent) -> onnx.ModelProto:
+    shapes = agent.shape.inputs()
+
+    def step(state: Tensor, *values: Tensor) -> tuple[Tensor, ...]:
+        inputs = {name: value[None, None] for name, value in zip(shapes, values, strict=True)}
+        return tuple(output[0, 0] for output in agent(inputs, state[None]))
+
+    inputs = {"state": torch.zeros(STATE)} | {name: torch.zeros(shape) for name, shape in shapes.items()}
+    return to_onnx(_Part(agent, step), inputs, ["logits", "value", "next_state"])
+
+
+def _compact(model: onnx.ModelProto) -> None:
+    """Keep large weights as bytes with a scale for each row. ONNX Runtime makes floats of them again as it loads."""
+    for weight in list(model.graph.initializer):
+        values, name = numpy_helper.to_array(weight), weight.name
+        if values.dtype == np.float32 and values.size > 100_000:
+            rows = (-1,) if values.ndim < 4 else (1, 2, 3)
+            scale = np.abs(values).max(rows, keepdims=True) / 127 + np.float32(1e-12)
+            weight.CopyFrom(numpy_helper.from_array(np.rint(values / scale).astype(np.int8), f"{name}.bytes"))
+            model.graph.initializer.append(numpy_helper.from_array(scale, f"{name}.scale"))
+            model.graph.node.insert(0, helper.make_node("Mul", [f"{name}.floats", f"{name}.scale"], [name]))
+            model.graph.node.insert(
+                0, helper.make_node("Cast", [f"{name}.bytes"], [f"{name}.floats"], to=onnx.TensorProto.FLOAT)
+            )
+
+
+def export_agent(agent: Agent, origin: Checkpoint, folder: Path, core: bool = True) -> None:
+    """An agent on the light head is made small enough to ship. One on CroCo keeps its exact weights."""
+    graphs = encoder_graphs(agent) | ({"core.onnx": _core_graph(agent)} if core else {})
+    if not agent.shape.croco:
+        for graph in graphs.values():
+            _compact(graph)
+    write_bundle(
+        folder,
+        graphs,
+        name="RANa agent",
+        licence=origin.licence,
+        preprocessing=f"RGB bytes, squeezed to a square of {agent.shape.camera_px} pixels",
+        training={ARCHITECTURE: agent.shape.model_dump(), "history": origin.history},
+    )
