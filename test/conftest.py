@@ -3,12 +3,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import debit
 import numpy as np
 import pytest
+import torch
 from hypothesis import settings
 from PIL import Image
 
 from rana_ros.core.settings import ModelSettings, make_settings
+from rana_ros.navigation.agent import Brain
 from rana_ros.perception.vision import Vision
 from rana_ros.retrieval.library import Library
 from rana_ros.retrieval.retriever import Retriever
@@ -51,6 +54,19 @@ def rana():
 @pytest.fixture(scope="session")
 def vision():
     return Vision(ModelSettings())
+
+
+@pytest.fixture(scope="session")
+def brain(vision):
+    return Brain(ModelSettings(), vision)
+
+
+@pytest.fixture(scope="session")
+def debit_file(tmp_path_factory):
+    """DEBiT-tiny in the official layout, with made-up weights."""
+    path = tmp_path_factory.mktemp("debit") / "debit_tiny.pth"
+    torch.save({"state_dict": debit.state_dict("tiny"), "extra_state": {"step": 1}}, path)
+    return path
 
 
 @pytest.fixture(scope="session")

@@ -13,6 +13,7 @@ from rana_ros.core.settings import ContextSettings, RobotSettings
 from rana_ros.core.values import Action, Outcome
 from rana_ros.navigation.motion import Motion
 from rana_ros.navigation.navigator import Navigator
+from rana_ros.perception.features import Picture
 from sim_bridge.benchmark.episodes import random_episode
 from sim_bridge.simulators.buildings import load_scene
 from sim_bridge.simulators.embedded import Simulator
@@ -29,10 +30,10 @@ def open_episode(simulator, seed, nearest_m=5.0):
 
 
 @pytest.fixture
-def mission(toured, vision, robot_settings):
-    def run(world, start, photo, meddle=lambda navigator: None, settings=robot_settings):
+def mission(toured, vision, robot_settings, brain):
+    def run(world, start, photo, meddle=lambda navigator: None, settings=robot_settings, brain=brain):
         world.place(start, np.random.default_rng(0))
-        navigator = Navigator(vision.encode(photo, world.robot.camera), vision, toured[0], settings)
+        navigator = Navigator(Picture(photo, vision.encode(photo, world.robot.camera)), vision, toured[0], settings, brain)
         while isinstance(decision := navigator.step(world.frame()), Action):
             world.act(decision)
             meddle(navigator)
@@ -58,10 +59,11 @@ def test_the_layout_of_a_tour_is_true(toured):
     assert np.median(np.abs(length(true - true[0]) - length(layout.poses - layout.poses[0]))) < 0.2
 
 
+@pytest.mark.parametrize("follower", [False, True])
 @pytest.mark.parametrize("seed", range(3))
-def test_it_arrives_by_a_short_way(simulator, mission, seed):
+def test_it_arrives_by_a_short_way(simulator, mission, brain, seed, follower):
     episode = open_episode(simulator, seed)
-    outcome, _ = mission(simulator, episode.start, simulator.photo(episode.goal))
+    outcome, _ = mission(simulator, episode.start, simulator.photo(episode.goal), brain=None if follower else brain)
     assert outcome is Outcome.ARRIVED
     assert simulator.floor.geodesics(episode.goal).cost(simulator.pose) < 1
     assert simulator.travelled_m < 1.4 * episode.geodesic_m
@@ -73,7 +75,7 @@ def test_each_kind_of_context_ends_near_the_goal_and_is_recorded(simulator, tour
         open_episode(simulator, 0),
         robot_settings.model_copy(update={"context": ContextSettings(kind=kind)}),
     )
-    _, navigator = mission(simulator, episode.start, simulator.photo(episode.goal), settings=settings)
+    _, navigator = mission(simulator, episode.start, simulator.photo(episode.goal), settings=settings, brain=None)
     apart_m = [length(np.subtract(toured[1].poses[waypoint.view], episode.goal)) for waypoint in navigator.context]
     assert min(apart_m) < 2.5
     assert all((waypoint.distance_m is not None) == (kind == "linked") for waypoint in navigator.context)

@@ -143,6 +143,19 @@ def test_a_bad_photo_and_an_empty_store_are_named_without_moving(tmp_path):
         assert (after.x, after.y, after.yaw) == (before.x, before.y, before.yaw)
 
 
+def test_an_official_checkpoint_is_exported_and_drives_from_the_policy_node(rana, debit_file, store, tmp_path):
+    result = rana("export", debit_file, "--out", tmp_path / "agent", "--context", "dynamic")
+    assert "non-commercial" in result.stdout
+    with running(tmp_path, store, "one", **{"models.agent": str(tmp_path / "agent"), "mission.max_steps": 20}) as robot:
+        before = robot.bridge.truth()
+        result = robot.client.go(robot.bridge.photo()[0])
+        after = robot.bridge.truth()
+    assert (result.outcome, result.steps) == (Outcome.TIMED_OUT, 20)
+    assert np.hypot(after.x - before.x, after.y - before.y) > 0.2
+    (mission,) = Store(store).missions()
+    assert (mission.context_kind, len(mission.context)) == ("dynamic", 8)
+
+
 def test_retrieval_over_ros_answers_as_it_does_in_process(robot, toured, simulator, vision):
     local, remote = toured[0], RemoteRetrieval(robot.client.node, vision.checksum)
     while remote.starting():
@@ -160,6 +173,10 @@ def test_retrieval_over_ros_answers_as_it_does_in_process(robot, toured, simulat
         robot.client.call(srv.Search, "retrieval/search", photo=photo_message(to_jpeg(photo))).matches[0].view
         == view.id
     )
+    np.testing.assert_array_equal(remote.picture(view.id).image, local.picture(view.id).image)
+    np.testing.assert_array_equal(remote.picture(view.id).features.patches, local.picture(view.id).features.patches)
+    with pytest.raises(RanaError, match="no view 'absent'"):
+        remote.picture("absent")
     with pytest.raises(RanaError, match="different models"):
         RemoteRetrieval(robot.client.node, "other").locate(features, 4, None)
     with pytest.raises(RanaError, match="reshape"):

@@ -37,3 +37,16 @@ def test_the_reference_page_is_up_to_date():
     for name, field in fields():
         default = "" if field.default_factory or field.default is None else f"`{str(field.default).lower()}`"
         assert f"| `{name}` | {default} | {field.description} |" in page
+
+
+@pytest.mark.parametrize(
+    ("values", "policy"),
+    [
+        ({}, "agent"),
+        ({"context.kind": "static"}, "follower"),
+        ({"context.kind": "static", "models.agent": "mine"}, "agent"),
+        ({"context.kind": "random", "mission.policy": "agent"}, "agent"),
+    ],
+)
+def test_the_agent_drives_unless_it_would_lack_its_context(values, policy):
+    assert make_settings(values).policy == policy

@@ -34,19 +34,17 @@ def test_true_matches_follow_a_turn_of_the_camera():
 def test_training_learns_and_resumes_exactly(building, tmp_path, monkeypatch):
     monkeypatch.setattr(lift, "SAVE_EVERY", 10)
     losses = []
-    whole = lift.train_lift(
-        [building], tmp_path / "whole.pt", 14, 0, lambda step, figures: losses.append(figures["loss"])
-    )
+    whole = lift.train_lift([building], tmp_path / "whole", 14, 0, lambda *news: losses.append(news[3]["loss"]))
     assert np.mean(losses[-3:]) < 0.8 * np.mean(losses[:3])
 
-    def interrupt(step, figures):
+    def interrupt(stage, step, total, figures):
         if step == 12:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        lift.train_lift([building], tmp_path / "cut.pt", 14, 0, interrupt)
+        lift.train_lift([building], tmp_path / "cut", 14, 0, interrupt)
     steps = []
-    resumed = lift.train_lift([building], tmp_path / "cut.pt", 14, 0, lambda step, figures: steps.append(step))
+    resumed = lift.train_lift([building], tmp_path / "cut", 14, 0, lambda *news: steps.append(news[1]))
     assert steps == [11, 12, 13, 14]
     torch.testing.assert_close(resumed.state_dict(), whole.state_dict())
 

@@ -104,7 +104,7 @@ class AgentPolicy:
             "monocular": self._monocular,
             "goal": goal,
             "previous": self._previous,
-            "clearance": situation.obstacles.clearance(situation.odom),
+            "clearance": None if brain.shape.croco else situation.obstacles.clearance(situation.odom),
             "items": items,
             "waypoints": waypoints,
             "noise": self._noise[ACTIONS:],

@@ -45,7 +45,7 @@ class Navigator:
         self.context: list[Waypoint] = []
         self.course: Course | None = None
         self._odom = self._looked_at = Pose2()
-        self._last = Action.FORWARD
+        self.last = Action.FORWARD
 
     def step(self, frame: Frame) -> Action | End:
         """Call with a frame taken after the last action was carried out."""
@@ -58,7 +58,7 @@ class Navigator:
         if isinstance(decision, Action):
             if self.journal.steps >= self._settings.mission.max_steps:
                 return End(Outcome.TIMED_OUT, f"{self.journal.steps} steps were not enough")
-            self.journal.steps, self._last = self.journal.steps + 1, decision
+            self.journal.steps, self.last = self.journal.steps + 1, decision
             self.policy.made(decision)
             self.guide.made(decision)
         return decision
@@ -67,24 +67,24 @@ class Navigator:
         """Take in the odometry. True if a step forward fell short."""
         previous, self._odom = self._odom, odom
         if not self.journal.steps or is_jump(previous, odom):
-            self.localiser, self._last = Localiser(self._vision, self._retrieval), Action.FORWARD
+            self.localiser, self.last = Localiser(self._vision, self._retrieval), Action.FORWARD
             self.guide.start_afresh()
             moved_m = np.nan
         else:
             moved_m = float(length(between(previous, odom)))
             self.journal.travelled_m += moved_m
         self.localiser.move(odom)
-        return self._last is Action.FORWARD and moved_m < 0.75 * STEP_M
+        return self.last is Action.FORWARD and moved_m < 0.75 * STEP_M
 
     def _turn_on(self, frame: Frame) -> Action | None:
         """The rest of a turn that needs no new look."""
         turned_deg = abs(np.degrees(between(self._looked_at, frame.odom)[2]))
-        if self._last is Action.FORWARD or turned_deg > FRESH_SHARE * frame.camera.hfov_deg - 5 or self.goal.in_sight:
+        if self.last is Action.FORWARD or turned_deg > FRESH_SHARE * frame.camera.hfov_deg - 5 or self.goal.in_sight:
             return None
         course = self.guide.as_it_stands(frame.odom) if self._guided else None
         if self._guided and course is None:
             return None
-        return self._last if self._ask(frame, course) == Choice(self._last, stop=False) else None
+        return self.last if self._ask(frame, course) == Choice(self.last, stop=False) else None
 
     def _look(self, frame: Frame, bumped: bool) -> None:
         self._features, self._looked_at = self._vision.encode(frame.image, frame.camera), frame.odom

@@ -35,6 +35,7 @@ def evaluate(
     distance: Annotated[tuple[float, float], typer.Option(help="Nearest and farthest goal, in metres.")] = (1.5, 10),
     max_steps: Annotated[int, typer.Option(min=1)] = 500,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write each episode, and draw failures.")] = None,
+    against: Annotated[Path | None, typer.Option(metavar="DIR", help="Compare with that earlier --out.")] = None,
     as_json: common.JsonOption = False,
     config: common.ConfigOption = None,
     assignments: common.SetOption = None,
@@ -42,6 +43,7 @@ def evaluate(
     """Measure navigation in the simulator."""
     from rana_ros.navigation.navigator import load_brain
     from rana_ros.perception.vision import Vision
+    from sim_bridge.benchmark.comparison import differences, read_run, require_same
     from sim_bridge.benchmark.evaluation import Conditions, Trial
     from sim_bridge.benchmark.metrics import summarise
     from sim_bridge.benchmark.stores import Recording
@@ -66,18 +68,20 @@ def evaluate(
         typer.echo(
             "The follower steers by the route, so the kind of context changes only the time of a step.", err=True
         )
-    records = []
+    records, others = [], read_run(against) if against else None
     with common.progress() as stage:
         for index, name in enumerate(names[:episodes]):
             trial = Trial(name, seed, conditions, vision, stage)
             for number in range(len(range(index, episodes, len(names)))):
                 records.append(trial.run(number, settings, brain))
+                if others:
+                    require_same(records[-1], len(records) - 1, others)
                 stage(f"episodes ({sum(one.success for one in records)} of {len(records)} arrived)")(
                     len(records), episodes
                 )
                 if out:
                     _write(out, len(records) - 1, records[-1], trial)
-    summary = summarise(records)
+    summary = summarise(records) | ({"against": differences(records, others)} if others else {})
     if out:
         (out / "summary.json").write_text(json.dumps(summary, indent=1))
     typer.echo(json.dumps(summary) if as_json else _table(summary))
@@ -110,4 +114,7 @@ def _table(summary: dict[str, Any]) -> str:
     lines.append(f"refused         {summary['refused_per_episode']:.2f} steps an episode")
     lines.append(f"step            {summary['step_ms']:.0f} ms")
     lines += [f"failed          {count}: {cause}" for cause, count in summary["causes"].items()]
+    for name, gain in summary.get("against", {}).items():
+        interval = "  (95%: {:+.3f} to {:+.3f})".format(*gain["interval"]) if gain["interval"] else ""
+        lines.append(f"difference      {gain['mean']:+.3f} in {name}{interval}")
     return "\n".join(lines)

@@ -34,7 +34,7 @@ def train_ppo(
         while (count := sum(map(len, episodes))) < plan.steps:
             if count > _LEAST_SHARE * plan.steps and run.team.count(counter) > _DONE_SHARE * run.team.size:
                 break
-            episodes.append(_episode(practice.rehearse(rng), rng, recipe.worlds.max_steps, plan))
+            episodes.append(drive_episode(practice.rehearse(rng), rng, recipe.worlds.max_steps, plan))
         run.team.count(counter, add=1)
         steps, fade = np.concatenate(episodes), 1 - (number - 1) / plan.rounds
         starts = np.flatnonzero(steps["taken"] % plan.sequence == 0)
@@ -42,7 +42,7 @@ def train_ppo(
             for some in np.array_split(
                 np.resize(rng.permutation(starts), max(len(starts), plan.minibatches)), plan.minibatches
             ):
-                losses = _losses(agent, sequences(steps, some, plan.sequence), plan, plan.clip * fade)
+                losses = ppo_losses(agent, sequences(steps, some, plan.sequence), plan, plan.clip * fade)
                 run.learn(losses["loss"], [optimiser], plan.rate * fade, plan.most_norm)
         returns = [episode["reward"].sum() for episode in episodes]
         successes = [episode["reward"][-1] > SUCCESS_REWARD / 2 for episode in episodes]
@@ -55,7 +55,7 @@ def advantages(rewards: Array, values: Array, discount: float, gae: float) -> Ar
     return np.asarray(lfilter([1], [1, -discount * gae], errors[::-1])[::-1])
 
 
-def _episode(rehearsal: Rehearsal, rng: np.random.Generator, max_steps: int, plan: Ppo) -> Array:
+def drive_episode(rehearsal: Rehearsal, rng: np.random.Generator, max_steps: int, plan: Ppo) -> Array:
     """The agent's own stop ends it, as in the paper."""
     thoughts, actions, rewards = list[Thought](), list[int](), list[float]()
     while len(thoughts) < max_steps and actions[-1:] != [STOP]:
@@ -78,7 +78,7 @@ def _episode(rehearsal: Rehearsal, rng: np.random.Generator, max_steps: int, pla
     )
 
 
-def _losses(agent: Agent, batch: dict[str, Tensor], plan: Ppo, clip: float) -> dict[str, Tensor]:
+def ppo_losses(agent: Agent, batch: dict[str, Tensor], plan: Ppo, clip: float) -> dict[str, Tensor]:
     def mean(values: Tensor) -> Tensor:
         return (values * batch["valid"]).sum() / batch["valid"].sum()
 
