@@ -13,6 +13,8 @@ pretraining:
   groups: 40
   steps: 1500
 imitation:
-  rounds: 20
+  rounds: 30
   steps: 2000
+  mission_rounds: 8
+  mission_steps: 1000
   updates: 80

@@ -11,7 +11,10 @@ from hypothesis import settings
 from PIL import Image
 
 from rana_ros.core.settings import ModelSettings, make_settings
+from rana_ros.core.values import Action
 from rana_ros.navigation.agent import Brain
+from rana_ros.navigation.navigator import Navigator
+from rana_ros.perception.features import Picture
 from rana_ros.perception.vision import Vision
 from rana_ros.retrieval.library import Library
 from rana_ros.retrieval.retriever import Retriever
@@ -94,6 +97,19 @@ def toured(simulator, vision, tmp_path_factory):
     library.index_new()
     library.link_new()
     return Retriever(library), Truth({view.id: pose for (view, _), pose in taken})
+
+
+@pytest.fixture
+def mission(toured, vision, robot_settings, brain):
+    def run(world, start, photo, meddle=lambda navigator: None, settings=robot_settings, brain=brain):
+        world.place(start, np.random.default_rng(0))
+        navigator = Navigator(Picture(photo, vision.encode(photo, world.robot.camera)), vision, toured[0], settings, brain)
+        while isinstance(decision := navigator.step(world.frame()), Action):
+            world.act(decision)
+            meddle(navigator)
+        return decision.outcome, navigator
+
+    return run
 
 
 @pytest.fixture

@@ -29,19 +29,6 @@ def open_episode(simulator, seed, nearest_m=5.0):
             return episode
 
 
-@pytest.fixture
-def mission(toured, vision, robot_settings, brain):
-    def run(world, start, photo, meddle=lambda navigator: None, settings=robot_settings, brain=brain):
-        world.place(start, np.random.default_rng(0))
-        navigator = Navigator(Picture(photo, vision.encode(photo, world.robot.camera)), vision, toured[0], settings, brain)
-        while isinstance(decision := navigator.step(world.frame()), Action):
-            world.act(decision)
-            meddle(navigator)
-        return decision.outcome, navigator
-
-    return run
-
-
 def boxed(simulator, low, high):
     """The house with a grey box standing in it."""
     scene = load_scene(HOUSE)
