@@ -70,7 +70,7 @@ class AgentPolicy:
 
     def __init__(self, brain: Brain, photo: Picture, retrieval: Retrieval, rng: np.random.Generator) -> None:
         self._brain, self._retrieval, self._rng = brain, retrieval, rng
-        self._photo_key = hash(photo.image.tobytes())
+        self._photo_key = photo.features.key
         self._photo_first, self._photo_second = brain.binocular.first(photo), brain.binocular.second(photo)
         self._state, self._previous = np.zeros(STATE, np.float32), 0
         self._image: Array | None = None

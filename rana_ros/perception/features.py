@@ -51,7 +51,7 @@ class Features:
     @cached_property
     def key(self) -> int:
         """Equal for the features of one picture, within a process."""
-        return hash(self.descriptor.tobytes())
+        return hash((self.descriptor.tobytes(), self.camera))
 
     @property
     def nbytes(self) -> int:
