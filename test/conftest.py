@@ -103,7 +103,9 @@ def toured(simulator, vision, tmp_path_factory):
 def mission(toured, vision, robot_settings, brain):
     def run(world, start, photo, meddle=lambda navigator: None, settings=robot_settings, brain=brain):
         world.place(start, np.random.default_rng(0))
-        navigator = Navigator(Picture(photo, vision.encode(photo, world.robot.camera)), vision, toured[0], settings, brain)
+        navigator = Navigator(
+            Picture(photo, vision.encode(photo, world.robot.camera)), vision, toured[0], settings, brain
+        )
         while isinstance(decision := navigator.step(world.frame()), Action):
             world.act(decision)
             meddle(navigator)

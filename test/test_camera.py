@@ -29,17 +29,87 @@ def test_padded_rows_in_any_order_give_the_same_rgb(encoding, order):
     np.testing.assert_array_equal(message_photo(message).image, RGB)
 
 
-@pytest.mark.parametrize(("encoding", "size", "cause"), [("rgb8", 100, "100 bytes"), ("16UC1", 144, "16UC1")])
+def smooth():
+    """Colour changes slowly, so that a mosaic or shared chroma loses little."""
+    return cv2.resize(RGB[:2, :2] // 2 + 60, (64, 48))
+
+
+def raw(encoding, pixels, big=False):
+    rows = np.pad(np.frombuffer(pixels.tobytes(), np.uint8).reshape(len(pixels), -1), ((0, 0), (0, 6)))
+    return SimpleNamespace(
+        encoding=encoding, width=64, height=48, step=rows.shape[1], is_bigendian=big, data=rows.tobytes()
+    )
+
+
+def mosaic(pattern):
+    y, x = np.indices((48, 64))
+    return smooth()[y, x, np.array(["rgb".index(colour) for colour in pattern])[y % 2 * 2 + x % 2]]
+
+
+def planar(order):
+    grey, chroma = np.split(cv2.cvtColor(smooth(), cv2.COLOR_RGB2YUV_I420), [48])
+    return np.vstack([grey, chroma.reshape(2, -1)[order].T.reshape(24, 64)])
+
+
+def compressed(name, pixels):
+    return SimpleNamespace(format=name, data=saved(Image.fromarray(pixels), "JPEG", quality=98))
+
+
+FRAMES = {
+    **{f"bayer_{p}8": raw(f"bayer_{p}8", mosaic(p)) for p in ("rggb", "bggr", "gbrg", "grbg")},
+    "bayer_grbg16": raw("bayer_grbg16", mosaic("grbg").astype("<u2") * 256),
+    "rgb16, big-endian": raw("rgb16", (smooth().astype(int) * 256).astype(">u2"), big=True),
+    "bgr16": raw("bgr16", smooth()[..., ::-1].astype("<u2") * 256),
+    "8UC3": raw("8UC3", smooth()[..., ::-1]),
+    "yuyv": raw("yuv422_yuy2", cv2.cvtColor(smooth(), cv2.COLOR_RGB2YUV_YUY2)),
+    "uyvy": raw("yuv422", cv2.cvtColor(smooth(), cv2.COLOR_RGB2YUV_UYVY)),
+    "nv12": raw("nv12", planar([0, 1])),
+    "nv21": raw("nv21", planar([1, 0])),
+    **{f"format {name!r}": compressed(name, smooth()) for name in ("jpg", "", "rgb8; jpeg compressed bgr8")},
+    "compressed mosaic": compressed("bayer_gbrg8; jpeg compressed ", mosaic("gbrg")),
+}
+
+
+@pytest.mark.parametrize("name", FRAMES)
+def test_every_encoding_gives_what_rgb8_does(name):
+    assert np.abs(message_photo(FRAMES[name]).image - smooth().astype(int)).mean() < 2
+
+
+@pytest.mark.parametrize("big", [False, True])
+def test_mono16_keeps_its_high_byte(big):
+    pixels = np.full((48, 64), 0x8012, ">u2" if big else "<u2")
+    assert (message_photo(raw("mono16", pixels, big)).image == 0x80).all()
+
+
+@pytest.mark.parametrize(
+    ("mode", "kind"), [("RGB", "HEIF"), ("RGBA", "PNG"), ("CMYK", "JPEG"), ("P", "PNG"), ("RGB", "WEBP")]
+)
+def test_a_photo_in_any_form_gives_the_same_picture(mode, kind):
+    picture = Image.fromarray(smooth())
+    data = saved(picture.quantize() if mode == "P" else picture.convert(mode), kind, quality=95)
+    assert np.abs(decode_photo(data, "photo").image - smooth().astype(int)).mean() < 2
+    with pytest.raises(RanaError, match="cannot read photo"):
+        decode_photo(data[: len(data) * 2 // 3], "photo")
+
+
+def test_fifty_megapixels_are_scaled_down():
+    assert decode_photo(saved(Image.new("L", (8160, 6120), 90), "JPEG"), "photo").image.shape == (480, 640, 3)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "size", "cause"), [("rgb8", 100, "100 bytes"), ("16UC1", 144, "depth image"), ("h264", 144, "h264")]
+)
 def test_a_cut_frame_and_a_depth_frame_are_refused(encoding, size, cause):
     with pytest.raises(RanaError, match=cause):
         message_photo(SimpleNamespace(encoding=encoding, width=8, height=6, step=24, data=bytes(size)))
 
 
-def test_exif_turns_a_photo_upright_and_gives_its_lens():
+@pytest.mark.parametrize("kind", ["JPEG", "HEIF"])
+def test_exif_turns_a_photo_upright_and_gives_its_lens(kind):
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = 6
     exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.FocalLengthIn35mmFilm] = 18
-    photo = decode_photo(saved(Image.new("RGB", (200, 300)), "JPEG", exif=exif), "photo")
+    photo = decode_photo(saved(Image.new("RGB", (200, 300)), kind, exif=exif.tobytes()), "photo")
     assert photo.image.shape == (200, 300, 3)
     assert photo.hfov_deg == pytest.approx(90, abs=0.1)
 
@@ -76,4 +146,8 @@ def test_real_photos_and_calibrations_are_read(shared):
     upright, *turned = (read_photo(path).image.astype(int) for path in sorted(shared.glob("camera/exif/*.jpg")))
     assert len(turned) == 3
     assert all(np.abs(upright - image).mean() < 3 for image in turned)
-    assert Calibration.read(shared / "camera/calibration/raspicam_camerav1_1280x720.yaml").width == 1280
+    assert [Calibration.read(path).width for path in sorted(shared.glob("camera/calibration/*.yaml"))] == [
+        640,
+        1280,
+        410,
+    ]

@@ -12,8 +12,6 @@ from rana_ros.core.geometry import Pose2, compose, length, travel
 from rana_ros.core.settings import ContextSettings, RobotSettings
 from rana_ros.core.values import Action, Outcome
 from rana_ros.navigation.motion import Motion
-from rana_ros.navigation.navigator import Navigator
-from rana_ros.perception.features import Picture
 from sim_bridge.benchmark.episodes import random_episode
 from sim_bridge.simulators.buildings import load_scene
 from sim_bridge.simulators.embedded import Simulator

@@ -8,6 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from pillow_heif import register_heif_opener
 
 from rana_ros.core.errors import RanaError
 from rana_ros.core.geometry import Array
@@ -17,6 +18,8 @@ LONGEST_SIDE_PX = 640
 """Larger pictures are scaled down to this."""
 MOST_PIXELS = 64_000_000
 _FULL_FRAME_DIAGONAL_MM = 43.27
+
+register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 
 
 @dataclass(frozen=True)
@@ -48,8 +51,8 @@ def _decode(file: Path | io.BytesIO, name: str) -> Photo:
             picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
         picture = picture.convert("RGB")
     except UnidentifiedImageError:
-        raise RanaError(f"cannot read {name}: it is not a JPEG, PNG, WebP, TIFF or BMP image") from None
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise RanaError(f"cannot read {name}: it is not a JPEG, PNG, HEIC, WebP, TIFF or BMP image") from None
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, Image.DecompressionBombError) as error:
         raise RanaError(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from None
     picture.thumbnail((LONGEST_SIDE_PX, LONGEST_SIDE_PX))
     if not focal_mm:

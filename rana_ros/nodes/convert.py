@@ -1,7 +1,6 @@
 """Between our values and ROS messages."""
 
 import array
-import math
 from dataclasses import asdict, fields
 from typing import Any
 
@@ -24,17 +23,8 @@ def octets(data: bytes) -> "array.array[int]":
     return array.array("B", data)
 
 
-def seconds(stamp: Any) -> float:
-    return float(stamp.sec + stamp.nanosec * 1e-9)
-
-
 def photo_message(jpeg: bytes) -> Any:
     return CompressedImage(format="jpeg", data=octets(jpeg))
-
-
-def planar_pose(pose: Any) -> Pose2:
-    q = pose.orientation
-    return Pose2(pose.position.x, pose.position.y, math.atan2(2 * (q.w * q.z + q.x * q.y), 1 - 2 * (q.y**2 + q.z**2)))
 
 
 def place_message(place: Place) -> Any:

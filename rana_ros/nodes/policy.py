@@ -18,6 +18,7 @@ from rclpy.clock import Clock, ClockType
 
 from rana_ros.camera.calibration import goal_photo
 from rana_ros.camera.images import decode_photo, to_jpeg
+from rana_ros.camera.messages import seconds
 from rana_ros.core.errors import RanaError
 from rana_ros.core.geometry import Pose2
 from rana_ros.core.values import Action, Outcome
@@ -25,7 +26,6 @@ from rana_ros.navigation.journal import End
 from rana_ros.navigation.motion import Motion
 from rana_ros.navigation.navigator import Navigator, load_brain
 from rana_ros.nodes.base import StoreNode
-from rana_ros.nodes.convert import seconds
 from rana_ros.nodes.remote import RemoteRetrieval
 from rana_ros.nodes.sensors import Sensors
 from rana_ros.perception.features import Picture

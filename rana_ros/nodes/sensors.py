@@ -10,16 +10,13 @@ from nav_msgs.msg import Odometry
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
-from rana_ros.camera.calibration import Calibration, Lens
-from rana_ros.camera.messages import message_photo
+from rana_ros.camera.calibration import Lens
+from rana_ros.camera.keyframes import odom_at
+from rana_ros.camera.messages import message_calibration, message_photo, planar_pose, seconds
 from rana_ros.core.errors import RanaError
 from rana_ros.core.geometry import Pose2
 from rana_ros.core.values import Frame
 from rana_ros.nodes.base import StoreNode
-from rana_ros.nodes.convert import planar_pose, seconds
-
-_PAIRING_S = 0.25
-"""An image needs odometry stamped this near it."""
 
 
 class Sensors:
@@ -41,6 +38,7 @@ class Sensors:
             "camera": node.create_subscription(kind, topic, self._take_image, newest).topic_name,
             "odom": node.resolve_topic_name("odom"),
         }
+        self._image_name = self._topics["camera"].removesuffix("/compressed").rpartition("/")[2]
 
     @property
     def odom(self) -> tuple[float, Pose2]:
@@ -55,12 +53,11 @@ class Sensors:
         return None
 
     def lens(self) -> Lens:
-        settings, info = self._node.settings.camera, self._info
-        if info is not None and info.k[0] > 0:
-            return Lens(settings, Calibration.of(info.width, info.height, info.k, info.distortion_model, info.d))
-        if settings.hfov_deg is None:
+        settings, rectified = self._node.settings.camera, "rect" in self._image_name
+        calibration = self._info and message_calibration(self._info, rectified)
+        if calibration is None and settings.hfov_deg is None:
             raise RanaError("camera/camera_info gives no calibration: calibrate the camera, or set camera.hfov_deg")
-        return Lens(settings)
+        return Lens(settings, calibration)
 
     def frame(self, image: Any, odom: Pose2) -> Frame:
         return Frame(*self.lens().rectify(message_photo(image)), odom)
@@ -81,7 +78,6 @@ class Sensors:
         if not self._odoms or stamp_s == self._image_stamp_s:
             return
         stamps, poses = map(np.array, zip(*self._odoms, strict=True))
-        if np.abs(stamps - stamp_s).min() < _PAIRING_S:
+        if odom := odom_at(stamps, poses, stamp_s):
             self._image_stamp_s, self._heard_s["camera"] = stamp_s, self._now_s()
-            poses[:, 2] = np.unwrap(poses[:, 2])
-            self._on_image(message, Pose2(*(float(np.interp(stamp_s, stamps, column)) for column in poses.T)))
+            self._on_image(message, odom)

@@ -1,16 +1,16 @@
-"""Turning pictures into views: a robot's frames as it drives, and folders of images."""
+"""Turning pictures into views: a robot's frames as it drives, and folders, videos and bags."""
 
+import tempfile
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from natsort import natsorted, ns
-
 from rana_ros.camera.calibration import Lens
-from rana_ros.camera.images import SUFFIXES, read_photo, to_jpeg
-from rana_ros.core.bundle import sha256
+from rana_ros.camera.images import SUFFIXES, to_jpeg
+from rana_ros.camera.shots import VIDEO_SUFFIXES, Note, Shot, files_in, image_shots, video_shots
 from rana_ros.core.errors import RanaError
+from rana_ros.core.settings import IngestSettings
 from rana_ros.core.values import Frame, View
 from rana_ros.store.store import Store
 
@@ -29,47 +29,59 @@ class Trail:
         return view, to_jpeg(frame.image)
 
 
-def image_files(source: Path) -> list[Path]:
-    """A folder's images in natural order, less hidden files such as macOS's `._1.jpg`; or the one file named."""
+@dataclass(frozen=True)
+class Reading:
+    """How sources are read. The topics choose among a bag's."""
+
+    lens: Lens
+    keyframes: IngestSettings = field(default_factory=IngestSettings)
+    topic: str | None = None
+    odom_topic: str | None = None
+    note: Note = lambda _: None
+
+    def shots(self, source: Path) -> Iterator[Shot]:
+        if not (source.is_dir() or source.is_file()):
+            raise RanaError(f"{source} does not exist")
+        if source.name == "metadata.yaml":
+            source = source.parent
+        if _is_bag(source):
+            from rana_ros.camera.bags import bag_shots  # Its libraries are slow to import.
+
+            return bag_shots(source, self.lens, self.keyframes, self.topic, self.odom_topic, self.note)
+        if source.is_file() and source.suffix.lower() in VIDEO_SUFFIXES:
+            return video_shots(source, self.lens, self.note)
+        return image_shots(source, self.lens)
+
+
+def _is_bag(source: Path) -> bool:
+    """A crash leaves a ROS 2 bag's folder without its metadata."""
     if source.is_file():
-        return [source]
-    if not source.is_dir():
-        raise RanaError(f"{source} does not exist")
-    files = [path for path in source.iterdir() if path.suffix.lower() in SUFFIXES and not path.name.startswith(".")]
-    if not files:
-        raise RanaError(f"{source} holds no images (folders inside it are not searched)")
-    return natsorted(files, key=lambda path: path.name, alg=ns.IGNORECASE | ns.PATH)
+        return source.suffix.lower() in (".bag", ".active", ".mcap", ".db3")
+    finished = (source / "metadata.yaml").exists()
+    return bool(files_in(source, {".mcap", ".db3", ".zstd"})) and (finished or not files_in(source, SUFFIXES))
 
 
 def ingest_files(
-    folder: Path, sources: Sequence[Path], lens: Lens, robot: str, progress: Callable[[int, int], None]
+    folder: Path, sources: Sequence[Path], reading: Reading, robot: str, progress: Callable[[float, float], None]
 ) -> tuple[list[View], int]:
-    """Add each source as a trail. Gives all of their views, and the number that were new.
+    """Gives all of the sources' views, and the number that were new.
 
-    Everything is read once before the store is touched, so that a bad file changes nothing.
+    Everything is read into a temporary file before the store is touched, so that a bad source changes nothing.
     """
-    trails = [image_files(source) for source in sources]
-    total, views = 2 * sum(map(len, trails)), []
-    for view, _ in _file_views(trails, lens, robot):
-        views.append(view)
-        progress(len(views), total)
-    store, added, pending = Store(folder, create=True), 0, _file_views(trails, lens, robot)
-    for done in range(0, len(views), _BATCH):
-        added += store.add_views(islice(pending, _BATCH))
-        progress(min(total, len(views) + done + _BATCH), total)
+    views, sizes = [], []
+    with tempfile.TemporaryFile() as spool:
+        for number, shots in enumerate([reading.shots(source) for source in sources]):
+            for shot in shots:
+                image, camera = shot.lens.rectify(shot.photo)
+                source, known = bytes(shot.source.absolute()).decode(errors="replace"), shot.lens.knows(shot.photo)
+                views.append(
+                    View(shot.key, robot, shot.trail, shot.position, shot.time_s, camera, shot.odom, source, known)
+                )
+                sizes.append(spool.write(to_jpeg(image)))
+                progress(number + shot.done, len(sources))
+        spool.seek(0)
+        store, added = Store(folder, create=True), 0
+        for start in range(0, len(views), _BATCH):
+            batch = slice(start, start + _BATCH)
+            added += store.add_views(zip(views[batch], map(spool.read, sizes[batch]), strict=True))
     return views, added
-
-
-def _file_views(trails: list[list[Path]], lens: Lens, robot: str) -> Iterator[tuple[View, bytes]]:
-    for files in trails:
-        trail = sha256(bytes(files[0].parent.resolve()))[:32]
-        for position, path in enumerate(files):
-            photo = read_photo(path)
-            image, camera = lens.rectify(photo)
-            # The same picture under the same name is the same view, wherever its folder has moved.
-            key = sha256(bytes(Path(path.name)) + path.read_bytes())[:32]
-            source = bytes(path.absolute()).decode(errors="replace")
-            yield (
-                View(key, robot, trail, position, path.stat().st_mtime, camera, None, source, lens.knows(photo)),
-                to_jpeg(image),
-            )
