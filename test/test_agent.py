@@ -47,8 +47,18 @@ def drive(simulator, mission):
 
 
 def test_the_network_chooses_every_motion(drive, brain):
-    outcome, _, motions, _ = drive(altered(brain, [-100, 0, 0, 100]), max_steps=40)
-    assert (outcome, set(motions)) == (Outcome.TIMED_OUT, {Action.RIGHT})
+    outcome, _, motions, _ = drive(altered(brain, [-100, 0, 0, 100]))
+    assert (outcome, set(motions)) == (Outcome.BLOCKED, {Action.RIGHT})
+
+
+def test_an_agent_cannot_swing_to_and_fro_for_ever(drive, brain):
+    def core(**inputs):
+        logits, *rest = brain.core(**inputs)
+        return (logits + 100 * (np.arange(4) == {3: 3, 4: 2}.get(int(inputs["previous"]), -1)), *rest)
+
+    swinging = copy.copy(brain)
+    swinging.core = core
+    assert Action.FORWARD in drive(swinging, max_steps=60)[2]
 
 
 def test_an_agent_that_always_wants_to_stop_is_overruled_until_it_has_arrived(drive, brain):
@@ -106,6 +116,6 @@ def test_waypoints_lie_along_the_course_and_end_at_its_end(seed, size):
     points = np.cumsum(np.random.default_rng(seed).uniform([0.05, -0.1], 0.1, (40, 2)), axis=0)
     waypoints, views = Course(points, views={"near": points[0], "far": points[-1]}, confidence=0.7).waypoints(size)
     assert (np.diff(waypoints[:, 1]) > -0.1).all()
-    assert waypoints[-1] == pytest.approx([np.arctan2(*points[-1, ::-1]), length(points[-1]), 0.7])
+    assert waypoints[-1] == pytest.approx([np.arctan2(*points[-1, ::-1]), float(length(points[-1])), 0.7])
     assert (views[0], views[-1]) == ("near", "far")
     assert Course(points).seen_from(Pose2(*points[-1], 1)).points[-1] == pytest.approx([0, 0], abs=1e-9)

@@ -27,6 +27,8 @@ Core = Callable[..., Sequence[Array]]
 MOTIONS = list(Action)
 _REMEDY = "set models.agent to a folder that `rana train` or `rana export --checkpoint` wrote"
 _ENTRY_BYTES = 500
+_MOST_REVERSALS = 3
+"""Of its turn, between two steps forward. The likeliest action could otherwise swing to and fro for ever."""
 
 
 class Brain:
@@ -72,7 +74,8 @@ class AgentPolicy:
         self._brain, self._retrieval, self._rng = brain, retrieval, rng
         self._photo_key = photo.features.key
         self._photo_first, self._photo_second = brain.binocular.first(photo), brain.binocular.second(photo)
-        self._state, self._previous = np.zeros(STATE, np.float32), 0
+        self._state, self._reversals = np.zeros(STATE, np.float32), 0
+        self._last: Action | None = None
         self._image: Array | None = None
         self.thought: Thought | None = None
         self._noise = rng.gumbel(size=ACTIONS + brain.shape.size)
@@ -83,11 +86,15 @@ class AgentPolicy:
             raise RanaError("the agent's network gave values that are not numbers")
         if situation.obstacles.in_the_way(situation.odom):
             logits[1 + MOTIONS.index(Action.FORWARD)] = -np.inf
+        if situation.course and situation.course.points is not None and self._reversals >= _MOST_REVERSALS:
+            logits[1 + MOTIONS.index(Action.LEFT if self._last is Action.RIGHT else Action.RIGHT)] = -np.inf
         return Choice(MOTIONS[logits[1:].argmax()], bool(logits.argmax() == STOP))
 
     def made(self, motion: Action) -> None:
         assert self.thought
-        self._state, self._previous = self.thought.next_state, 2 + MOTIONS.index(motion)
+        undone = {self._last, motion} == {Action.LEFT, Action.RIGHT}
+        self._reversals = 0 if motion is Action.FORWARD else self._reversals + undone
+        self._state, self._last = self.thought.next_state, motion
         self._noise = self._rng.gumbel(size=len(self._noise))
 
     def think(self, situation: Situation) -> Thought:
@@ -103,7 +110,7 @@ class AgentPolicy:
         known = {
             "monocular": self._monocular,
             "goal": goal,
-            "previous": self._previous,
+            "previous": 2 + MOTIONS.index(self._last) if self._last else 0,
             "clearance": None if brain.shape.croco else situation.obstacles.clearance(situation.odom),
             "items": items,
             "waypoints": waypoints,

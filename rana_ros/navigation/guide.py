@@ -17,6 +17,7 @@ FULL_TURN = 32
 SEARCHES = 4
 """Places from which a robot looks round before it says that it is lost."""
 LOOK_ROUND_RAD = np.pi / 2
+_STALLED_TURNS = 45
 
 
 class Guide:
@@ -33,7 +34,7 @@ class Guide:
         """Forget all that is kept in odometry's frame."""
         self.driver = self._new_driver()
         self._goal.forget_matches()
-        self._turns = self._waited = 0
+        self._turns = self._waited = self._stalled = 0
         self._looking_round: Course | None = None
         self._stroll: Array | None = None
 
@@ -75,7 +76,11 @@ class Guide:
             return course and course.seen_from(odom)
         return self._looking_round if self._turns < FULL_TURN else None
 
-    def made(self, motion: Action) -> None:
+    def made(self, motion: Action, odom: Pose2) -> None:
+        """A robot that has turned right round without finding a way forward needs another route."""
+        self._stalled = 0 if motion is Action.FORWARD or self.state != "driving" else self._stalled + 1
+        if self._stalled > _STALLED_TURNS:
+            self.driver.set_back(odom)
         self._turns += self._looking_round is not None
         self._last = motion
 
@@ -123,5 +128,5 @@ class Guide:
             self._failure = failure
         self._goal.leave(target.place)
         self._enter("driving")
-        self._waited = 0
+        self._waited = self._stalled = 0
         return None

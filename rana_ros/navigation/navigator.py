@@ -60,7 +60,7 @@ class Navigator:
                 return End(Outcome.TIMED_OUT, f"{self.journal.steps} steps were not enough")
             self.journal.steps, self.last = self.journal.steps + 1, decision
             self.policy.made(decision)
-            self.guide.made(decision)
+            self.guide.made(decision, frame.odom)
         return decision
 
     def _move(self, odom: Pose2) -> bool:

@@ -29,7 +29,7 @@ def train_binocular(recipe: Recipe, models: ModelSettings, work: Path, out: Path
         missions = mission_examples(lift, Studio(seed, encoder), recipe.groups * GROUP * 3 // 4)
         return np.concatenate([group_examples(lift, np.load(views[seed])), missions])
 
-    solved = [folder / f"pairs-{run}-{seed}.npy" for seed in range(recipe.buildings, count)]
+    solved = [folder / f"lift-{run}" / f"pairs-{seed}.npy" for seed in range(recipe.buildings, count)]
     make_files(solved, lambda index: solve(recipe.buildings + index), "solving pairs", report)
     examples = np.concatenate([np.load(path, mmap_mode="r") for path in solved])
     judge_work = folder / f"judge-{run}-{recipe.judge_buildings}-{recipe.judge_steps}"
