@@ -1,7 +1,6 @@
 # The recipe that made models/agent. docs/training.md has the commands.
+# The binocular encoder is the light one and the frames are 112 px, unless --from gives an agent with others.
 agent:
-  binocular: light
-  camera_px: 112
   context: linked
   fusion: attention
 worlds:

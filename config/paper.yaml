@@ -1,7 +1,6 @@
-# RANa's own recipe, for Gibson and GPUs: 200M steps of PPO from a DEBiT checkpoint, which gives the encoder's size.
+# RANa's own recipe, for Gibson and GPUs: 200M steps of PPO from a DEBiT checkpoint, which gives the encoders.
 # docs/training.md has the command.
 agent:
-  camera_px: 224
   context: dynamic
   fusion: attention
   size: 8

@@ -14,6 +14,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from test_networks import SMALL
 
 from rana_ros.core.architecture import Architecture, CrocoShape
+from rana_ros.core.bundle import Bundle
+from rana_ros.core.errors import RanaError
 from rana_ros.core.settings import ModelSettings, make_model, read_settings
 from rana_ros.networks.agent import Agent
 from rana_ros.networks.checkpoints import Checkpoint, read_checkpoint
@@ -57,9 +59,19 @@ def practice():
 
 
 @pytest.mark.parametrize("name", ["agent", "paper"])
-def test_the_recipes_are_valid(name):
+def test_the_recipes_are_the_papers_and_the_shipped_agents(name):
     recipe = make_model(AgentRecipe, read_settings(ROOT / "config" / f"{name}.yaml"))
-    assert (recipe.agent.croco is None) == (name == "agent")
+    if name == "paper":
+        assert recipe.ppo.rounds * recipe.ppo.steps == pytest.approx(200e6, rel=1e-4)
+    else:
+        history = Bundle(ModelSettings().agent, "").manifest.training["history"]
+        assert [entry["stage"] for entry in history] == ["monocular", "imitation"]
+        assert all(entry["recipe"].items() <= recipe.model_dump().items() for entry in history)
+
+
+def test_a_croco_that_was_never_trained_is_not_frozen_and_driven(tmp_path):
+    with pytest.raises(RanaError, match="rana train croco"):
+        train("ppo", tmp_path, {"agent.binocular": "tiny"})
 
 
 @pytest.mark.parametrize("seed", range(5))

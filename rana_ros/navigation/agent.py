@@ -25,7 +25,7 @@ from rana_ros.retrieval.interface import Retrieval
 Core = Callable[..., Sequence[Array]]
 """From the state and `Architecture.inputs`, by name, to the logits, the value and the next state."""
 MOTIONS = list(Action)
-_REMEDY = "set models.agent to a folder that `rana train` or `rana export --checkpoint` wrote"
+_REMEDY = "set models.agent to a folder that `rana train` or `rana export CHECKPOINT` wrote"
 _ENTRY_BYTES = 500
 _MOST_REVERSALS = 3
 """Of its turn, between two steps forward. The likeliest action could otherwise swing to and fro for ever."""

@@ -60,6 +60,7 @@ class Checkpoint:
 def read_checkpoint(path: Path) -> Checkpoint:
     content = _read_tensors(path)
     try:
+        content = dict(content.items())
         if ARCHITECTURE in content:
             return Checkpoint(Architecture.model_validate(content.pop(ARCHITECTURE)), **content)
         if "state_dict" in content:

@@ -40,6 +40,8 @@ def train_stage(
     if stage in _ENCODERS:
         (train_monocular if stage == "monocular" else train_croco)(agent, recipe, work, terms, report)
         untrained = [name for name in untrained if not name.startswith(_ENCODERS[stage])]
+    elif _ENCODERS["croco"] + "enc_norm.weight" in untrained:
+        raise RanaError("CroCo stays frozen in this stage: start --from a DEBiT file, or from `rana train croco`")
     else:
         (train_imitation if stage == "imitation" else train_ppo)(agent, recipe, models, work, terms, report)
         untrained = []
