@@ -33,7 +33,7 @@ CONCLUSIVE_SCORE = 12.5
 """Rooms that are copies reach about 12. Below this, a match counts only once its rivals have failed."""
 MOST_SHORTFALL, SOLE_SHARE = 2.0, 0.8
 RIVAL_SHARE, LEAST_RIVAL_SUPPORT, RIVAL_GAP = 0.25, 0.7, 2.0
-WINNING_MARGIN = 1.0
+WINNING_MARGIN, CLEAR_MARGIN, TWIN_SHORTFALL = 1.0, 4.0, 1.5
 LEAST_TOTAL_SCORE = 5.0
 CERTAIN_SUPPORT = 6.0
 _GLIMPSES = 40
@@ -189,10 +189,16 @@ class PhotoGoal:
         return bool(excused and match.score + np.log(support + 0.1) > LEAST_TOTAL_SCORE)
 
     def _wins(self, place: Place, match: _Match) -> bool:
-        """Whether this match convinces, and is clearly better than those made elsewhere."""
+        """Whether this match convinces, and is better than those made elsewhere.
+
+        Where one other place matches nearly as well, there may be more that the store never saw. Then being the best is
+        not enough: the match must be about as good as any can be.
+        """
+        flawless = match.score > max(STRONG_SCORE, match.own - TWIN_SHORTFALL)
+        margin = WINNING_MARGIN if flawless else CLEAR_MARGIN
         others = zip(self._visits, self._near(place, [visit.place for visit in self._visits]), strict=True)
         return self._convinces(place, match) and all(
-            same or match.score > visit.match.score + WINNING_MARGIN for visit, same in others
+            same or not visit.match.score or match.score > visit.match.score + margin for visit, same in others
         )
 
     def _stored_near(self, place: Place) -> Array:
