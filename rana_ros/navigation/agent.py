@@ -1,7 +1,7 @@
 """RANa's recurrent agent as a policy."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,14 @@ from cachetools import LRUCache
 from pydantic import ValidationError
 
 from rana_ros.camera.images import square
-from rana_ros.core.architecture import ACTIONS, ARCHITECTURE, STATE, STOP, Architecture
+from rana_ros.core.architecture import ACTIONS, ARCHITECTURE, HEADINGS, STATE, STOP, Architecture
 from rana_ros.core.bundle import Bundle
 from rana_ros.core.errors import RanaError
-from rana_ros.core.geometry import ORIGIN, Array
+from rana_ros.core.geometry import ORIGIN, Array, length, transform
 from rana_ros.core.settings import ModelSettings
-from rana_ros.core.values import Action
-from rana_ros.navigation.policy import Choice, Situation
+from rana_ros.core.values import STEP_M, Action
+from rana_ros.navigation.follower import free_heading
+from rana_ros.navigation.policy import Choice, Course, Situation
 from rana_ros.perception.binocular import Binocular, CrocoBinocular, LightBinocular
 from rana_ros.perception.features import Picture
 from rana_ros.perception.runtime import Network
@@ -27,6 +28,8 @@ Core = Callable[..., Sequence[Array]]
 MOTIONS = list(Action)
 _REMEDY = "set models.agent to a folder that `rana train` or `rana export CHECKPOINT` wrote"
 _ENTRY_BYTES = 500
+_HALF_TURN = 18
+_WAY_OUT_M = 1.0
 _MOST_REVERSALS = 3
 """Of its turn, between two steps forward. The likeliest action could otherwise swing to and fro for ever."""
 
@@ -74,7 +77,7 @@ class AgentPolicy:
         self._brain, self._retrieval, self._rng = brain, retrieval, rng
         self._photo_key = photo.features.key
         self._photo_first, self._photo_second = brain.binocular.first(photo), brain.binocular.second(photo)
-        self._state, self._reversals = np.zeros(STATE, np.float32), 0
+        self._state, self._reversals, self._turns = np.zeros(STATE, np.float32), 0, 0
         self._last: Action | None = None
         self._image: Array | None = None
         self.thought: Thought | None = None
@@ -94,6 +97,7 @@ class AgentPolicy:
         assert self.thought
         undone = {self._last, motion} == {Action.LEFT, Action.RIGHT}
         self._reversals = 0 if motion is Action.FORWARD else self._reversals + undone
+        self._turns = 0 if motion is Action.FORWARD else self._turns + 1
         self._state, self._last = self.thought.next_state, motion
         self._noise = self._rng.gumbel(size=len(self._noise))
 
@@ -103,15 +107,18 @@ class AgentPolicy:
             self._monocular = brain.monocular(image=square(picture.image, brain.shape.camera_px))[0][0]
         if picture.image is not self._image or not brain.shape.croco:
             self._image, self._first = picture.image, brain.binocular.first(picture)
+        way_out, clearance = self._way_out(situation), np.zeros(HEADINGS)
+        if way_out is None and not brain.shape.croco:
+            clearance = situation.obstacles.clearance(situation.odom)
         waypoints, views = np.zeros((brain.shape.size, 3)), situation.context
-        if situation.course:
-            waypoints, views = situation.course.waypoints(brain.shape.size)
+        if course := way_out or situation.course:
+            waypoints, views = course.waypoints(brain.shape.size)
         goal, items = self._compare(views[: brain.shape.size] if brain.shape.context != "none" else [], situation)
         known = {
             "monocular": self._monocular,
             "goal": goal,
             "previous": 2 + MOTIONS.index(self._last) if self._last else 0,
-            "clearance": None if brain.shape.croco else situation.obstacles.clearance(situation.odom),
+            "clearance": clearance,
             "items": items,
             "waypoints": waypoints,
             "noise": self._noise[ACTIONS:],
@@ -120,6 +127,18 @@ class AgentPolicy:
         logits, value, next_state = brain.core(state=self._state, **inputs)
         self.thought = Thought(inputs, self._state, logits, float(value), next_state)
         return self.thought
+
+    def _way_out(self, situation: Situation) -> Course | None:
+        """Beside a blockage, or when the robot has dithered, the route gives way to a straight line that is free.
+
+        The route's grid is too coarse for such a spot, and the agent would wait for room that is not there.
+        """
+        course, blockages = situation.course, situation.obstacles.blockages(situation.odom)
+        radius_m, stalled = situation.obstacles.radius_m, self._reversals > 1 or self._turns > _HALF_TURN
+        if course is None or course.points is None or not (stalled or (length(blockages) < radius_m + STEP_M).any()):
+            return None
+        heading = free_heading(course.points, blockages, radius_m)
+        return replace(course, points=transform((0, 0, heading), np.linspace((0, 0), (_WAY_OUT_M, 0), 16)))
 
     def _compare(self, views: list[str], situation: Situation) -> tuple[Array, Array]:
         """g(x, goal), and equation 1 for each view. Slots with no view are zero."""

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from rana_ros.core.geometry import Array, bearing, length, transform, travel, wrap
+from rana_ros.core.geometry import Array, bearing, length, travel, wrap
 from rana_ros.core.values import TURN_RAD, Action
-from rana_ros.navigation.obstacles import TURNS_RAD, in_the_way
+from rana_ros.navigation.obstacles import TURNS_RAD, blocked_headings
 from rana_ros.navigation.policy import Choice, Situation
 
 LOOK_AHEAD_M = 0.4
@@ -14,13 +14,8 @@ def turn_towards(angle_rad: float) -> Action:
     return Action.LEFT if angle_rad > 0 else Action.RIGHT
 
 
-def blocked_headings(blockages: Array, radius_m: float) -> Array:
-    """For each of TURNS_RAD, whether a step that way would run into one of the points (B, 2)."""
-    return np.asarray(in_the_way(transform(np.outer(-TURNS_RAD, [0, 0, 1])[:, None], blockages), radius_m).any(1))
-
-
-def follow(route: Array, blockages: Array, radius_m: float) -> Action:
-    """Face a point a little way along the route, or as near it as blockages allow, and step forward.
+def free_heading(route: Array, blockages: Array, radius_m: float) -> float:
+    """The one of TURNS_RAD that faces a point a little way along the route, or as near it as blockages allow.
 
     `route` (N, 2) and `blockages` (B, 2) are in the robot's frame.
     """
@@ -28,8 +23,7 @@ def follow(route: Array, blockages: Array, radius_m: float) -> Action:
     target = ahead[min(int((travel(ahead) < LOOK_AHEAD_M).sum()), len(ahead) - 1)]
     # Going straight on is slightly preferred, so that the robot does not dither between two headings.
     misfit = np.abs(wrap(TURNS_RAD - bearing(target))) + 0.8 * TURN_RAD * (TURNS_RAD != 0) + 0.01 * np.abs(TURNS_RAD)
-    heading = TURNS_RAD[(misfit + 10 * blocked_headings(blockages, radius_m)).argmin()]
-    return turn_towards(heading) if heading else Action.FORWARD
+    return float(TURNS_RAD[(misfit + 10 * blocked_headings(blockages, radius_m)).argmin()])
 
 
 class Follower:
@@ -38,7 +32,8 @@ class Follower:
         assert course is not None
         if course.points is None:
             return Choice(turn_towards(course.turn_rad), stop=situation.matched)
-        return Choice(follow(course.points, obstacles.blockages(situation.odom), obstacles.radius_m), stop=False)
+        heading = free_heading(course.points, obstacles.blockages(situation.odom), obstacles.radius_m)
+        return Choice(turn_towards(heading) if heading else Action.FORWARD, stop=False)
 
     def made(self, motion: Action) -> None:
         pass

@@ -22,6 +22,11 @@ def in_the_way(points: Array, radius_m: float) -> Array:
     return np.asarray((np.hypot(beyond_m, points[..., 1]) < radius_m) & (points[..., 0] > 0.5 * radius_m))
 
 
+def blocked_headings(blockages: Array, radius_m: float) -> Array:
+    """For each of TURNS_RAD, whether a step that way would run into one of the points (B, 2)."""
+    return np.asarray(in_the_way(transform(np.outer(-TURNS_RAD, [0, 0, 1])[:, None], blockages), radius_m).any(1))
+
+
 class Obstacles:
     def __init__(self, radius_m: float) -> None:
         self.radius_m = radius_m

@@ -4,8 +4,8 @@ import numpy as np
 
 from rana_ros.core.geometry import Array, Pose2, bearing, compose, invert, transform, travel, wrap
 from rana_ros.core.values import STEP_M, TURN_RAD, Action
-from rana_ros.navigation.follower import blocked_headings, turn_towards
-from rana_ros.navigation.obstacles import TURNS_RAD
+from rana_ros.navigation.follower import turn_towards
+from rana_ros.navigation.obstacles import TURNS_RAD, blocked_headings
 from sim_bridge.simulators.floor import Floor
 
 ROUTE_MARGIN_M = 0.35
