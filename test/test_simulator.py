@@ -6,6 +6,7 @@ from rana_ros.core.camera import Camera
 from rana_ros.core.errors import RanaError
 from rana_ros.core.geometry import Pose2, length
 from rana_ros.core.values import Action, Outcome
+from sim_bridge.benchmark.comparison import differences, require_same
 from sim_bridge.benchmark.episodes import random_episode
 from sim_bridge.benchmark.metrics import Record, summarise
 from sim_bridge.simulators.buildings import load_scene
@@ -99,9 +100,22 @@ def test_a_changed_house_has_a_fifth_of_its_furniture_elsewhere():
 
 def test_the_figures_follow_the_protocol():
     def record(outcome, final_m, travelled_m):
-        return Record("s", 0, outcome, 4.0, final_m, travelled_m, 1, 10.0, Pose2(), None, [Pose2()])
+        return Record("s", 0, outcome, 4.0, final_m, travelled_m, 1, 0, 0, 10.0, Pose2(), None, [Pose2()])
 
     arrivals = [record(Outcome.ARRIVED, 0.9, 8), record(Outcome.ARRIVED, 0.5, 3.6), record(Outcome.ARRIVED, 1.1, 4)]
     summary = summarise([*arrivals, record(Outcome.TIMED_OUT, 0.1, 4)])
     assert (summary["success"], summary["spl"], summary["false_arrivals"]) == (0.5, 0.375, 0.25)
     assert summary["success_interval"] == pytest.approx([0.15, 0.85], abs=0.001)
+
+
+def test_two_runs_are_compared_episode_by_episode():
+    records = [Record("s", 0, Outcome.ARRIVED, 4, 0, 4, n, 0, 0, 1, Pose2(n), None, [Pose2()]) for n in (1, 12, 23)]
+    others = [
+        {"success": True, "spl": 1, "collisions": n, "steps": 0, "goal": Pose2(1), "path": [Pose2()]}
+        for n in (0, 10, 20)
+    ]
+    gain = differences(records, others)["collisions"]
+    assert [gain["mean"], *gain["interval"]] == pytest.approx([2, -0.484, 4.484], abs=1e-3)
+    require_same(records[0], 0, others)
+    with pytest.raises(RanaError, match="other episodes"):
+        require_same(records[1], 1, others)
