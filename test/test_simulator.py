@@ -110,10 +110,8 @@ def test_the_figures_follow_the_protocol():
 
 def test_two_runs_are_compared_episode_by_episode():
     records = [Record("s", 0, Outcome.ARRIVED, 4, 0, 4, n, 0, 0, 1, Pose2(n), None, [Pose2()]) for n in (1, 12, 23)]
-    others = [
-        {"success": True, "spl": 1, "collisions": n, "steps": 0, "goal": Pose2(1), "path": [Pose2()]}
-        for n in (0, 10, 20)
-    ]
+    alike = {"success": True, "spl": 1, "steps": 0, "goal": Pose2(1), "path": [Pose2()]}
+    others = [{**alike, "collisions": n} for n in (0, 10, 20)]
     gain = differences(records, others)["collisions"]
     assert [gain["mean"], *gain["interval"]] == pytest.approx([2, -0.484, 4.484], abs=1e-3)
     require_same(records[0], 0, others)
