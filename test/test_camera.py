@@ -8,7 +8,7 @@ from PIL import ExifTags, Image
 
 from rana_ros.camera.calibration import Calibration, Lens, goal_photo
 from rana_ros.camera.images import Photo, decode_photo, read_photo, to_jpeg
-from rana_ros.camera.messages import message_photo
+from rana_ros.camera.messages import message_calibration, message_photo
 from rana_ros.core.camera import Camera
 from rana_ros.core.errors import RanaError
 from rana_ros.core.settings import CameraSettings
@@ -151,3 +151,11 @@ def test_real_photos_and_calibrations_are_read(shared):
         1280,
         410,
     ]
+
+
+@pytest.mark.parametrize(("topic", "focal"), [("/a/image_rect_color/compressed", 200), ("/rect/image_corrected", 300)])
+def test_only_a_rectified_topic_follows_the_projection_matrix(topic, focal):
+    k, p = [300, 0, 320, 0, 300, 240, 0, 0, 1], [200, 0, 320, 0, 0, 200, 240, 0, 0, 0, 1, 0]
+    info = SimpleNamespace(width=640, height=480, k=k, p=p, d=[-0.3, 0, 0, 0, 0], distortion_model="plumb_bob")
+    calibration = message_calibration(info, topic)
+    assert (calibration.k[0], any(calibration.d)) == (focal, focal == 300)

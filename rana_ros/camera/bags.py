@@ -64,11 +64,11 @@ class _Contents:
         return cameras[0]
 
     def lens(self, camera: str, given: Lens) -> Lens:
-        folder, name = posixpath.split(camera.removesuffix("/compressed"))
+        folder = posixpath.dirname(camera.removesuffix("/compressed"))
         info = self._infos.get(posixpath.join(folder, "camera_info"))
         if given.calibration or info is None:
             return given
-        return replace(given, calibration=message_calibration(info, rectified="rect" in name))
+        return replace(given, calibration=message_calibration(info, camera))
 
     def odometry(self, named: str | None) -> Array | None:
         """(N, 4): stamp and pose, in order of time."""

@@ -44,8 +44,9 @@ def planar_pose(pose: Any) -> Pose2:
     return Pose2(pose.position.x, pose.position.y, math.atan2(2 * (q.w * q.z + q.x * q.y), 1 - 2 * (q.y**2 + q.z**2)))
 
 
-def message_calibration(info: Any, rectified: bool = False) -> Calibration | None:
-    """None if the camera is not calibrated. Pictures that are `rectified` already follow P, and not K and D."""
+def message_calibration(info: Any, image_topic: str) -> Calibration | None:
+    """None if the camera is not calibrated. Pictures on a topic such as `image_rect` follow P, and not K and D."""
+    rectified = "_rect" in "_" + image_topic.removesuffix("/compressed").rpartition("/")[2]
     k, d, p = (info.k, info.d, info.p) if hasattr(info, "k") else (info.K, info.D, info.P)
     if rectified and p[0] > 0:
         k, d = np.reshape(p, (3, 4))[:, :3].ravel(), ()

@@ -38,7 +38,6 @@ class Sensors:
             "camera": node.create_subscription(kind, topic, self._take_image, newest).topic_name,
             "odom": node.resolve_topic_name("odom"),
         }
-        self._image_name = self._topics["camera"].removesuffix("/compressed").rpartition("/")[2]
 
     @property
     def odom(self) -> tuple[float, Pose2]:
@@ -53,8 +52,8 @@ class Sensors:
         return None
 
     def lens(self) -> Lens:
-        settings, rectified = self._node.settings.camera, "rect" in self._image_name
-        calibration = self._info and message_calibration(self._info, rectified)
+        settings = self._node.settings.camera
+        calibration = self._info and message_calibration(self._info, self._topics["camera"])
         if calibration is None and settings.hfov_deg is None:
             raise RanaError("camera/camera_info gives no calibration: calibrate the camera, or set camera.hfov_deg")
         return Lens(settings, calibration)
