@@ -1,10 +1,11 @@
 """A goal photo as ranked hypotheses of where it was taken, and the test of having arrived there.
 
-How well two pictures match is their *score*: the logit of the comparison's confidence.
+How well two pictures match is their *score*: the logit of the comparison's confidence, and more if they are lit
+alike.
 """
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +15,8 @@ from rana_ros.core.geometry import ORIGIN, Array, Pose2, between, compose, lengt
 from rana_ros.core.shapes import LOG_DEPTH
 from rana_ros.core.values import Place
 from rana_ros.navigation.consensus import Cluster, clusters, distances, evidence, find
-from rana_ros.perception.features import Features
+from rana_ros.perception.features import Picture
+from rana_ros.perception.shading import shading_difference
 from rana_ros.perception.vision import Vision
 from rana_ros.retrieval.interface import Retrieval, Sighting
 
@@ -31,6 +33,8 @@ STRONG_SCORE = 8.0
 """Close-ups of identical desks reach about 7."""
 CONCLUSIVE_SCORE = 12.5
 """Rooms that are copies reach about 12. Below this, a match counts only once its rivals have failed."""
+LIT_ALIKE, LIT_ALIKE_SCORE = 0.012, 5.0
+"""Copied rooms differ in shading by 2% or more. Other light is no evidence against a place: photos age."""
 MOST_SHORTFALL, SOLE_SHARE = 2.0, 0.8
 RIVAL_SHARE, LEAST_RIVAL_SUPPORT, RIVAL_GAP = 0.25, 0.7, 2.0
 WINNING_MARGIN, CLEAR_MARGIN, TWIN_SHORTFALL = 1.0, 4.0, 1.5
@@ -46,6 +50,7 @@ class _Match:
 
     score: float = 0.0
     own: float = 0.0
+    lit_alike: bool = False
 
 
 @dataclass(frozen=True)
@@ -59,13 +64,14 @@ def _score(confidence: ArrayLike) -> Array:
 
 
 class PhotoGoal:
-    def __init__(self, photo: Features, vision: Vision, retrieval: Retrieval) -> None:
+    def __init__(self, picture: Picture, vision: Vision, retrieval: Retrieval) -> None:
+        photo = picture.features
         self.descriptor = photo.descriptor
         self.reach_m = float(np.clip(0.35 * np.exp(np.median(photo.patches[:, LOG_DEPTH])), 0.2, 0.35))
         """How near a robot must stand to see what the photo shows."""
         self.in_sight = False
         """Whether the last frame was taken nearly as the photo was."""
-        self._photo, self._vision, self._retrieval = photo, vision, retrieval
+        self._photo, self._vision, self._retrieval = picture, vision, retrieval
         self._stored = [one for one in retrieval.locate(photo, VIEWS, None) if one.confidence > LEAST_CONFIDENCE]
         self._stored_evidence = evidence(self._stored)
         self._stored_scores = _score([one.confidence for one in self._stored])
@@ -88,19 +94,21 @@ class PhotoGoal:
         """To face as the photo did, by the last match."""
         return float(between(self._odom, self._matches[-1][0])[2])
 
-    def look(self, features: Features, odom: Pose2, here: Place | None, continuity: float) -> None:
+    def look(self, view: Picture, odom: Pose2, here: Place | None, continuity: float) -> None:
         """Compare the robot's view with the photo. What it shows counts beside what the store showed.
 
         `continuity` is the confidence of this frame's comparison with the last.
         """
-        (seen,) = self._vision.compare([features], [self._photo])
+        (seen,) = self._vision.compare([view.features], [self._photo.features])
         score = float(_score(seen.confidence))
         self._odom, self._here = odom, here
         if here is not None and seen.confidence > 0.2:
             self._glimpses.append(Sighting(here.moved(seen.pose), seen.sigma_m, seen.sigma_rad, seen.confidence))
         self.in_sight = bool(score > MATCHING_SCORE and length(seen.pose) < 1.2 and abs(seen.pose.yaw) < IN_SIGHT_RAD)
         if self.in_sight:
-            self._matches.append((Pose2.of(compose(odom, seen.pose)), _Match(score, float(_score(continuity)))))
+            alike = shading_difference(view, self._photo, seen.pose) < LIT_ALIKE
+            match = _Match(score + alike * LIT_ALIKE_SCORE, float(_score(continuity)), alike)
+            self._matches.append((Pose2.of(compose(odom, seen.pose)), match))
 
     def forget_matches(self) -> None:
         self._matches.clear()
@@ -113,7 +121,7 @@ class PhotoGoal:
         near = [match for pose, match in self._matches if length(between(self._odom, pose)) < within_m]
         if len(near) < CONFIRMING_FRAMES:
             return _Match()
-        return _Match(max(match.score for match in near), max(match.own for match in near))
+        return replace(max(near, key=lambda match: match.score), own=max(match.own for match in near))
 
     def arrived(self) -> bool:
         near = self.in_sight and self._matches and length(between(self._odom, self._matches[-1][0])) < ARRIVED_M
@@ -168,12 +176,13 @@ class PhotoGoal:
         """Hypotheses elsewhere for which the store speaks nearly as well as for `place`."""
         here = self._stored_near(place)
         least = max(LEAST_RIVAL_SUPPORT, RIVAL_SHARE * self._stored_evidence[here].sum())
-        # Many views of a look-alike can add up to much support, but against a strong match only the best one counts.
+        # Many views of a look-alike can add up to much support, but against a match that is lit alike only the best
+        # one counts.
         least_score = self._stored_scores[here].max(initial=-np.inf) - RIVAL_GAP
         rivals = []
         for one, same in zip(among, self._near(place, [one.place for one in among]), strict=True):
             stored = one.members[one.members < len(self._stored)]
-            sharp = match.score < STRONG_SCORE or (self._stored_scores[stored] > least_score).any()
+            sharp = not match.lit_alike or (self._stored_scores[stored] > least_score).any()
             if sharp and not same and self._stored_evidence[stored].sum() > least:
                 rivals.append(one)
         return rivals

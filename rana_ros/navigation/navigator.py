@@ -39,7 +39,7 @@ class Navigator:
         self._context = settings.context.model_copy(update={"kind": kind, "size": size})
         self._guided = brain is None or kind == "linked"
         self.policy: Policy = AgentPolicy(brain, photo, retrieval, np.random.default_rng(0)) if brain else Follower()
-        self.goal, self.journal = PhotoGoal(photo.features, vision, retrieval), Journal(settings.robot.name, kind)
+        self.goal, self.journal = PhotoGoal(photo, vision, retrieval), Journal(settings.robot.name, kind)
         self.localiser = Localiser(vision, retrieval)
         self.guide = Guide(self.goal, retrieval, settings.robot.radius_m, size)
         self.context: list[Waypoint] = []
@@ -88,12 +88,13 @@ class Navigator:
 
     def _look(self, frame: Frame, bumped: bool) -> None:
         self._features, self._looked_at = self._vision.encode(frame.image, frame.camera), frame.odom
+        view = Picture(frame.image, self._features)
         if self.localiser.look(self._features, frame.odom):
             self.guide.start_afresh()
         self.guide.driver.obstacles.see(self._features.camera, self._features.scan, frame.odom)
         if bumped:
             self.guide.driver.bumped(frame.odom)
-        self.goal.look(self._features, frame.odom, self.localiser.here, self.localiser.continuity)
+        self.goal.look(view, frame.odom, self.localiser.here, self.localiser.continuity)
         if self._context.kind == "dynamic" or (self._context.kind in ("static", "random") and not self.context):
             previous = [waypoint.view for waypoint in self.context]
             views = self._retrieval.context(self._context, self._features.descriptor, self.goal.descriptor, previous)
