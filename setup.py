@@ -44,8 +44,17 @@ setup(
     extras_require={
         "cpu": ["onnxruntime"],
         "export": ["torch>=2.9", "transformers>=5", "onnx", "onnxscript"],
-        "sim": ["embreex", "tensorboard", "trimesh>=4.6"],
-        "dev": ["hypothesis", "import-linter", "mypy", "pytest", "ruff", "types-cachetools", "types-PyYAML"],
+        "sim": ["embreex", "psutil", "tensorboard", "trimesh>=4.6"],
+        "dev": [
+            "hypothesis",
+            "import-linter",
+            "mypy",
+            "pytest",
+            "ruff",
+            "types-cachetools",
+            "types-psutil",
+            "types-PyYAML",
+        ],
     },
     entry_points={
         "console_scripts": ["rana = rana_ros.cli.main:main"],

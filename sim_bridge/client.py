@@ -1,11 +1,13 @@
 """Talking to the bridge node: what a person beside a real robot would do with a joystick, a phone and a tape."""
 
 import queue
+import time
 from collections.abc import Callable
 from typing import Any
 
+from geometry_msgs.msg import Twist
 from rana_interfaces.msg import SimTruth
-from rana_interfaces.srv import SimPhoto
+from rana_interfaces.srv import SimEvent, SimPhoto
 from std_srvs.srv import Trigger
 
 from rana_ros.core.errors import RanaError
@@ -29,6 +31,17 @@ class SimClient:
         except queue.Empty:
             raise RanaError("nothing is published on sim/truth: is sim.launch.py running?") from None
 
+    def watch_commands(self, kind: Any = Twist) -> list[tuple[float, float, float]]:
+        """A list that grows by the real time, forward speed and turning speed of each message on `cmd_vel`."""
+        commands = []
+
+        def take(message: Any) -> None:
+            twist = getattr(message, "twist", message)
+            commands.append((time.monotonic(), twist.linear.x, twist.angular.z))
+
+        self._client.node.create_subscription(kind, "cmd_vel", take, 100)
+        return commands
+
     def tour(self, progress: Callable[[float, float], None]) -> None:
         """Record a drive through the whole scene."""
         self._client.record(True)
@@ -37,7 +50,10 @@ class SimClient:
             progress(done, 1)
         self._client.record(False)
 
-    def photo(self) -> tuple[bytes, float]:
-        """A JPEG from a random pose, and the true distance to it."""
-        answer = self._client.call(SimPhoto, "sim/photo")
+    def event(self, name: str, value: float = 1.0) -> None:
+        self._client.call(SimEvent, "sim/event", name=name, value=float(value))
+
+    def photo(self, episode: int = -1) -> tuple[bytes, float]:
+        """A JPEG from a random pose, and the true distance to it. An episode's number also moves the robot."""
+        answer = self._client.call(SimPhoto, "sim/photo", episode=episode)
         return bytes(answer.photo.data), answer.distance_m

@@ -45,7 +45,7 @@ class Nodes:
         self._folder, self._namespace = folder, namespace
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
 
-    def start(self, name: str, parameters: Mapping[str, Any]) -> None:
+    def start(self, name: str, parameters: Mapping[str, Any], module: str | None = None) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
         file = self._folder / f"{name}.yaml"
         file.write_text(yaml.safe_dump({"/**": {"ros__parameters": dict(parameters)}}, allow_unicode=True), "utf-8")
@@ -53,7 +53,7 @@ class Nodes:
             sys.executable,
             "-m",
             "rana_ros.nodes.start",
-            MODULES[name],
+            module or MODULES[name],
             "--ros-args",
             "--params-file",
             str(file),

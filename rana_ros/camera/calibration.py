@@ -65,15 +65,22 @@ class Lens:
         return bool(self.calibration or self.settings.hfov_deg or photo.hfov_deg)
 
     def rectify(self, photo: Photo) -> tuple[Array, Camera]:
-        image = photo.image
+        """A picture that has only its own EXIF data to go by is not from the mounted camera, and is upright already."""
+        image, camera = self._undistort(photo)
+        mounted = self.calibration or self.settings.hfov_deg or not photo.hfov_deg
+        for _ in range(self.settings.rotation_deg // 90 if mounted else 0):
+            image, camera = cv2.rotate(image, cv2.ROTATE_90_CLOCKWISE), camera.turned()
+        return image, camera
+
+    def _undistort(self, photo: Photo) -> tuple[Array, Camera]:
+        image, settings = photo.image, self.settings
         if (shrink := LONGEST_SIDE_PX / max(image.shape)) < 1:
             image = cv2.resize(image, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
         height, width = image.shape[:2]
-        mount, known = (self.settings.height_m, self.settings.pitch_deg), self.calibration
+        mount, known = (settings.height_m, settings.pitch_deg, settings.forward_m, settings.left_m), self.calibration
         if known is None:
-            return image, Camera.from_hfov(
-                width, height, self.settings.hfov_deg or photo.hfov_deg or GUESSED_HFOV_DEG, *mount
-            )
+            hfov_deg = settings.hfov_deg or photo.hfov_deg or GUESSED_HFOV_DEG
+            return image, Camera.from_hfov(width, height, hfov_deg, *mount)
         if not same_shape(image, known.width, known.height):
             raise RanaError(f"{photo.name} does not have the shape of its calibration, {known.width} by {known.height}")
         k = known.k
@@ -84,11 +91,12 @@ class Lens:
 
 
 def goal_photo(photo: Photo, hfov_deg: float | None, robot_lens: Lens, robot_camera: Camera) -> tuple[Array, Camera]:
-    """A goal whose lens is neither stated nor in its file is taken to be from the robot's own camera."""
-    own = Lens(robot_lens.settings.with_hfov(hfov_deg))
+    """A goal whose lens is neither stated nor in its file is taken to be as the robot's own camera publishes it."""
+    own = Lens(robot_lens.settings.with_hfov(hfov_deg).model_copy(update={"rotation_deg": 0}))
     if own.knows(photo):
         return own.rectify(photo)
-    if not same_shape(photo.image, robot_camera.width, robot_camera.height):
+    published = robot_camera.turned() if robot_lens.settings.rotation_deg % 180 else robot_camera
+    if not same_shape(photo.image, published.width, published.height):
         raise RanaError(f"{photo.name} is not of the shape that the robot's camera takes: give its field of view")
     return robot_lens.rectify(photo)
 

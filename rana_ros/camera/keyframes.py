@@ -20,6 +20,12 @@ def is_jump(previous: Pose2, odom: Pose2) -> bool:
     return bool(length(between(previous, odom)) > JUMP_M)
 
 
+def is_leap(previous: Pose2, odom: Pose2, elapsed_s: float) -> bool:
+    """Whether odometry has changed faster than any robot of ours can move."""
+    motion = between(previous, odom)
+    return bool(length(motion) > min(0.1 + 2.5 * elapsed_s, JUMP_M) or abs(motion[2]) > 0.2 + 5 * elapsed_s)
+
+
 def odom_at(stamps_s: Array, poses: Array, stamp_s: float) -> Pose2 | None:
     """From odometry (N,) and (N, 3) in order of time. Poses on either side of a jump are not mixed."""
     after = int(np.searchsorted(stamps_s, stamp_s))
@@ -35,20 +41,26 @@ def odom_at(stamps_s: Array, poses: Array, stamp_s: float) -> Pose2 | None:
 
 
 class ByOdometry:
-    """Show it every frame's odometry, and tell it which were kept."""
+    """Show it every frame's odometry, and tell it which were kept. On one spot, each heading is wanted once."""
 
     def __init__(self, settings: IngestSettings) -> None:
         self._settings, self._previous = settings, Pose2()
+        self._on_the_spot: list[Pose2] = []
         self.kept: Pose2 | None = None
         """None when the next frame to be kept starts a trail."""
 
     def wants(self, odom: Pose2) -> bool:
         previous, self._previous = self._previous, odom
         if self.kept is None or is_jump(previous, odom):
-            self.kept = None
+            self.kept, self._on_the_spot = None, []
             return True
-        motion, settings = between(self.kept, odom), self._settings
-        return bool(length(motion) >= settings.keyframe_m or abs(motion[2]) >= math.radians(settings.keyframe_deg))
+        settings = self._settings
+        if self.kept not in self._on_the_spot:
+            near = [one for one in self._on_the_spot if length(between(one, self.kept)) < settings.keyframe_m]
+            self._on_the_spot = [*near, self.kept]
+        motions = between(np.array(self._on_the_spot), odom)
+        turned = np.abs(motions[:, 2]) >= math.radians(settings.keyframe_deg)
+        return bool(length(motions[-1]) >= settings.keyframe_m or turned.all())
 
 
 class BySight:

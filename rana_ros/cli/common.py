@@ -24,6 +24,13 @@ CalibrationOption = Annotated[Path | None, typer.Option("--calibration", metavar
 NamespaceOption = Annotated[str, typer.Option("--namespace", help="The robot's ROS namespace.")]
 
 
+def text(argument: str) -> str:
+    """ROS strings and SQLite cannot hold the bytes of a terminal that is not UTF-8."""
+    if argument != argument.encode(errors="replace").decode():
+        raise RanaError(f"{argument!a} is not UTF-8 text")
+    return argument
+
+
 def read_values(file: Path | None, assignments: list[str] | None) -> dict[str, Any]:
     from rana_ros.core.settings import read_settings
 

@@ -15,27 +15,43 @@ app = typer.Typer()
 
 @app.command()
 def go(
-    photo: Annotated[Path, typer.Option(metavar="FILE", help="A photo taken where the robot should go.")],
+    photo: Annotated[Path | None, typer.Option(metavar="FILE", help="A photo taken where the robot should go.")] = None,
+    place: Annotated[str, typer.Option(metavar="NAME", help="A place that `rana place add` named.")] = "",
+    view: Annotated[str, typer.Option(metavar="ID", help="A stored view's id, or the start of it.")] = "",
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the match and the route, and do not move.")] = False,
     hfov: common.HfovOption = None,
     namespace: common.NamespaceOption = "",
 ) -> None:
-    """Send a running robot to a photo. Ctrl-C cancels.
+    """Send a running robot to a photo, a place or a view. Ctrl-C cancels.
 
     Exit codes: 0 arrived, 3 goal not found, 4 lost, 5 blocked, 6 sensor stale, 7 cancelled, 8 timed out.
     """
-    from rana_ros.camera.images import read_photo, to_jpeg
-    from rana_ros.core.settings import CameraSettings
     from rana_ros.core.values import Outcome
 
-    picture, hfov = read_photo(photo), CameraSettings().with_hfov(hfov).hfov_deg
+    if sum(map(bool, (photo, place, view))) != 1:
+        raise typer.BadParameter("give one of --photo, --place and --view")
+    goal: dict[str, Any] = {"photo": photo, "hfov_deg": hfov, "place": common.text(place), "view": common.text(view)}
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with common.connect(namespace) as client:
-        result = watch_mission(client, to_jpeg(picture.image, quality=97), hfov or picture.hfov_deg)
-    typer.echo(describe(result))
-    raise typer.Exit(0 if result.outcome is Outcome.ARRIVED else 2 + list(Outcome).index(result.outcome))
+        if dry_run:
+            _show(preview := client.preview(**goal))
+            outcome = Outcome(preview.outcome) if preview.outcome else None
+        else:
+            result = watch_mission(client, **goal)
+            typer.echo(describe(result))
+            outcome = result.outcome
+    raise typer.Exit(2 + list(Outcome).index(outcome) if outcome and outcome is not Outcome.ARRIVED else 0)
 
 
-def watch_mission(client: "Client", jpeg: bytes, hfov_deg: float | None) -> "Result":
+def _show(preview: Any) -> None:
+    for match, share in zip(preview.matches, preview.shares, strict=True):
+        typer.echo(f"match: {math.hypot(match.x, match.y):.1f} m from view {match.view} ({share:.0%} of the evidence)")
+    typer.echo(f"no route: {preview.no_route}" if preview.no_route else f"route: {preview.route_m:.1f} m")
+    for one in preview.waypoints:
+        typer.echo(f"  view {one.view}  {one.distance_m:4.1f} m  {math.degrees(one.bearing_rad):+4.0f}°")
+
+
+def watch_mission(client: "Client", **goal: Any) -> "Result":
     with common.progress() as stage:
         longest_m = 0.1
 
@@ -48,7 +64,7 @@ def watch_mission(client: "Client", jpeg: bytes, hfov_deg: float | None) -> "Res
                 name = f"{feedback.state}, step {feedback.steps}, {feedback.remaining_m:.1f} m to go"
                 stage(name)(longest_m - feedback.remaining_m, longest_m)
 
-        return client.go(jpeg, hfov_deg, show)
+        return client.go(on_progress=show, **goal)
 
 
 def describe(result: "Result") -> str:

@@ -5,12 +5,14 @@ from importlib.metadata import entry_points
 
 import typer
 
-from rana_ros.cli import export, go, ingest, query, record, report, stop, store
+from rana_ros.cli import doctor, export, go, ingest, place, query, record, report, stop, store
 from rana_ros.core.errors import RanaError
 
-_EXTRAS = {"onnxruntime": "cpu", "embreex": "sim", "tensorboard": "sim", "trimesh": "sim"} | dict.fromkeys(
-    ("torch", "transformers", "onnx", "onnxscript"), "export"
-)
+_EXTRAS = {
+    "onnxruntime": "cpu",
+    **dict.fromkeys(("embreex", "psutil", "tensorboard", "trimesh"), "sim"),
+    **dict.fromkeys(("torch", "transformers", "onnx", "onnxscript"), "export"),
+}
 
 
 def make_app() -> typer.Typer:
@@ -21,7 +23,7 @@ def make_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    for module in (ingest, query, go, stop, record, store, report, export):
+    for module in (doctor, ingest, query, go, stop, record, place, store, report, export):
         app.add_typer(module.app)
     for verb in entry_points(group="rana.verbs"):
         app.add_typer(verb.load())

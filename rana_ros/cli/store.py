@@ -11,17 +11,18 @@ app = typer.Typer(name="store", help="Look after a store.", no_args_is_help=True
 @app.command()
 def info(store: common.StoreOption, as_json: common.JsonOption = False) -> None:
     """Say what a store holds."""
-    from rana_ros.store.store import DATABASE, FORMAT, Store
+    from rana_ros.store.store import DATABASE, Store
 
     opened = Store(store)
     views = opened.views().values()
     facts = {
-        "format": FORMAT,
+        "format": opened.format,
         "views": len(views),
         "views_with_odometry": sum(view.odom is not None for view in views),
         "trails": len({view.trail for view in views}),
         "robots": sorted({view.robot for view in views}),
         "missions": len(opened.missions()),
+        "places": len(opened.places()),
         "bytes": (store / DATABASE).stat().st_size,
     }
     typer.echo(json.dumps(facts) if as_json else "\n".join(f"{name}: {value}" for name, value in facts.items()))

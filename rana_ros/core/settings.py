@@ -43,10 +43,15 @@ class ModelSettings(Section):
 
 
 class CameraSettings(Section):
-    height_m: float = Field(default=1.0, gt=0, le=3, description="Height of the lens above the floor")
+    height_m: float = Field(default=1.0, gt=0, le=3, description="Of the lens above the floor. The nodes need it set")
     pitch_deg: float = Field(default=0.0, ge=-45, le=45, description="Positive when the camera looks down")
+    forward_m: float = Field(default=0.0, ge=-1, le=1, description="Of the lens from the middle of the base")
+    left_m: float = Field(default=0.0, ge=-1, le=1, description="Likewise, to the left")
+    rotation_deg: int = Field(
+        default=0, ge=0, le=270, multiple_of=90, description="The clockwise turn that sets the picture upright"
+    )
     hfov_deg: float | None = Field(
-        default=None, ge=10, le=150, description="Field of view, for a camera with no calibration"
+        default=None, ge=10, le=150, description="Across the picture as published, for a camera with no calibration"
     )
     compressed: bool = Field(default=False, description="Read `camera/image_raw/compressed`")
 
@@ -58,19 +63,38 @@ class CameraSettings(Section):
 
 class RobotSettings(Section):
     name: str = Field(default="robot", min_length=1, description="Recorded with each view")
-    radius_m: float = Field(default=0.18, gt=0, le=1, description="Radius of the body")
+    radius_m: float = Field(default=0.18, gt=0, le=1, description="Of a circle round the body. The nodes need it set")
     speed_mps: float = Field(default=0.2, gt=0, le=2, description="Highest forward speed")
     turn_rps: float = Field(default=0.8, gt=0, le=4, description="Highest turning speed, in radians a second")
-    stamped_cmd_vel: bool = Field(default=False, description="Publish `TwistStamped` on `cmd_vel`, not `Twist`")
+    accel_mps2: float = Field(default=0.5, ge=0.05, le=5, description="Highest acceleration. A safety stop ignores it")
+    turn_accel_rps2: float = Field(default=2.5, ge=0.2, le=20, description="Likewise, in turning")
+    shortcuts: bool = Field(default=False, description="Cross ground that looks free, but that no robot has driven")
+    leeway_m: float = Field(
+        default=0.3, ge=0.2, le=2, description="Without shortcuts: how far from a recorded drive the robot may stray"
+    )
+    base: Literal["generic", "create3"] = Field(
+        default="generic", description="`create3` reads that base's hazards, dock and e-stop, as on a TurtleBot 4"
+    )
+    stamped_cmd_vel: bool | None = Field(
+        default=None, description="`TwistStamped` on `cmd_vel`, not `Twist`. Default: what its subscriber takes"
+    )
     sensor_timeout_s: float = Field(
         default=0.4, gt=0, description="Stop when the camera or odometry is silent this long"
     )
+
+
+class LidarSettings(Section):
+    forward_m: float = Field(default=0.0, ge=-1, le=1, description="Of the lidar behind `scan`, if there is one")
+    left_m: float = Field(default=0.0, ge=-1, le=1, description="Likewise, to the left")
+    yaw_deg: float = Field(default=0.0, ge=-360, le=360, description="Where its angle zero points, anticlockwise")
+    timeout_s: float = Field(default=0.5, gt=0, description="Stop when it is silent this long")
 
 
 class IngestSettings(Section):
     record: bool = Field(default=False, description="Record from the start, without `rana record on`")
     keyframe_m: float = Field(default=0.25, gt=0, description="Keep a frame after moving this far")
     keyframe_deg: float = Field(default=15.0, gt=0, description="Keep a frame after turning this far")
+    reserve_mb: int = Field(default=200, ge=0, description="Recording stops when less of the disk is free")
 
 
 class ContextSettings(Section):
@@ -97,13 +121,17 @@ class MissionSettings(Section):
         description="`agent` or `follower`. Default: `agent`, unless the shipped one would lack `linked` context",
     )
     max_steps: int = Field(default=1500, ge=1, description="Moves and turns before a mission is timed out")
+    wait_s: float = Field(default=3.0, ge=0, description="For an obstacle to move, before going round it")
+    patience_s: float = Field(default=20.0, ge=0, description="For a way to open, where there is none round")
 
 
 class Settings(Section):
     store: Folder | None = Field(default=None, description="The store's folder, for the nodes")
+    autostart: bool = Field(default=True, description="Each node activates itself, with no lifecycle manager")
     models: ModelSettings = Field(default_factory=ModelSettings)
     camera: CameraSettings = Field(default_factory=CameraSettings)
     robot: RobotSettings = Field(default_factory=RobotSettings)
+    lidar: LidarSettings = Field(default_factory=LidarSettings)
     ingest: IngestSettings = Field(default_factory=IngestSettings)
     context: ContextSettings = Field(default_factory=ContextSettings)
     mission: MissionSettings = Field(default_factory=MissionSettings)
@@ -113,6 +141,11 @@ class Settings(Section):
         """The shipped agent needs `linked` context to find its way. The follower takes a route whatever the kind."""
         unsuited = self.context.kind not in (None, "linked") and self.models.agent == ModelSettings().agent
         return self.mission.policy or ("follower" if unsuited else "agent")
+
+    def unset(self, *names: str) -> str | None:
+        """Asks for those of the dotted names that were left at their defaults, which fit no real robot."""
+        left = [name for name in names if name.split(".")[1] not in getattr(self, name.split(".")[0]).model_fields_set]
+        return f"measure the robot, and set {' and '.join(left)}" if left else None
 
 
 def fields(model: type[BaseModel] = Settings, prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:

@@ -6,6 +6,7 @@ from enum import Enum, auto
 import numpy as np
 
 from rana_ros.core.geometry import Array, Pose2, between, compose, length, transform, travel
+from rana_ros.core.settings import RobotSettings
 from rana_ros.core.values import STEP_M
 from rana_ros.navigation.consensus import Cluster
 from rana_ros.navigation.obstacles import Obstacles
@@ -46,9 +47,9 @@ def course_of(route: Route, start: Pose2, confidence: float) -> Course:
 
 
 class Driver:
-    def __init__(self, retrieval: Retrieval, radius_m: float, context_size: int) -> None:
+    def __init__(self, retrieval: Retrieval, robot: RobotSettings, context_size: int) -> None:
         self._retrieval, self._context_size = retrieval, context_size
-        self.obstacles = Obstacles(radius_m)
+        self.obstacles = Obstacles(robot.radius_m, 0.0 if robot.shortcuts else robot.leeway_m)
         self.route: Route | None = None
         self._plan: _Plan | None = None
         self._setbacks: list[Pose2] = []
@@ -64,8 +65,12 @@ class Driver:
         """In odometry's frame."""
         return self._plan.course if self._plan else None
 
-    def bumped(self, odom: Pose2) -> None:
-        self.obstacles.bumped()
+    def bumped(self, odom: Pose2, points: Array | None = None) -> None:
+        """`points` are what stopped the robot, if that was seen."""
+        if points is None:
+            self.obstacles.bumped(odom)
+        else:
+            self.obstacles.block(points)
         self.set_back(odom)
 
     def set_back(self, odom: Pose2) -> None:
@@ -95,6 +100,7 @@ class Driver:
                 self._setbacks = []
                 return Halt.BLOCKED
             self.route, plan = route, _Plan(course_of(route, odom, here.confidence), odom, goal)
+            self.obstacles.fence = transform(odom, route.fence)
         self._plan = plan
         assert plan.course.points is not None
         return Halt.REACHED if at_end(odom, plan.course.points) else None

@@ -41,7 +41,7 @@ WINNING_MARGIN, CLEAR_MARGIN, TWIN_SHORTFALL = 1.0, 4.0, 1.5
 LEAST_TOTAL_SCORE = 5.0
 CERTAIN_SUPPORT = 6.0
 _GLIMPSES = 40
-_SAME_PLACE_M = 0.9
+_SAME_PLACE_M, _KNOWN_WITHIN_M = 0.9, 2.0
 
 
 @dataclass(frozen=True)
@@ -63,16 +63,26 @@ def _score(confidence: ArrayLike) -> Array:
     return np.asarray(logit(np.clip(confidence, 1e-7, 1 - 1e-7)))
 
 
+def _place_of(view: str, sightings: list[Sighting], retrieval: Retrieval) -> Place | None:
+    """None for a view that the layout has joined to nothing like it. Its picture must then find the way."""
+    others = [one.place for one in sightings if one.place.view != view]
+    return Place(view) if np.isfinite(distances(retrieval, Place(view), others)).any() else None
+
+
 class PhotoGoal:
-    def __init__(self, picture: Picture, vision: Vision, retrieval: Retrieval) -> None:
+    def __init__(self, picture: Picture, vision: Vision, retrieval: Retrieval, view: str | None = None) -> None:
+        """`view` names the picture, if it is a stored one. Then no look-alike can be taken for its place."""
         photo = picture.features
         self.descriptor = photo.descriptor
         self.reach_m = float(np.clip(0.35 * np.exp(np.median(photo.patches[:, LOG_DEPTH])), 0.2, 0.35))
         """How near a robot must stand to see what the photo shows."""
         self.in_sight = False
         """Whether the last frame was taken nearly as the photo was."""
-        self._photo, self._vision, self._retrieval = picture, vision, retrieval
+        self.photo, self._vision, self._retrieval = picture, vision, retrieval
         self._stored = [one for one in retrieval.locate(photo, VIEWS, None) if one.confidence > LEAST_CONFIDENCE]
+        self._known = _place_of(view, self._stored, retrieval) if view else None
+        if self._known:
+            self._stored = [Sighting(self._known, 0.05, 0.02, 1.0)] * 3
         self._stored_evidence = evidence(self._stored)
         self._stored_scores = _score([one.confidence for one in self._stored])
         self._glimpses: deque[Sighting] = deque(maxlen=_GLIMPSES)
@@ -94,19 +104,29 @@ class PhotoGoal:
         """To face as the photo did, by the last match."""
         return float(between(self._odom, self._matches[-1][0])[2])
 
+    @property
+    def glimpsed(self) -> bool:
+        """Whether any frame has put the photo's place about here."""
+        return bool(self._matches and length(between(self._odom, self._matches[-1][0])) < CLOSE_ENOUGH_M)
+
+    def move(self, odom: Pose2) -> None:
+        self._odom = odom
+
     def look(self, view: Picture, odom: Pose2, here: Place | None, continuity: float) -> None:
         """Compare the robot's view with the photo. What it shows counts beside what the store showed.
 
         `continuity` is the confidence of this frame's comparison with the last.
         """
-        (seen,) = self._vision.compare([view.features], [self._photo.features])
+        (seen,) = self._vision.compare([view.features], [self.photo.features])
         score = float(_score(seen.confidence))
         self._odom, self._here = odom, here
-        if here is not None and seen.confidence > 0.2:
+        if self._known and (here is None or distances(self._retrieval, self._known, [here])[0] > _KNOWN_WITHIN_M):
+            score = 0.0
+        elif here is not None and seen.confidence > 0.2 and not self._known:
             self._glimpses.append(Sighting(here.moved(seen.pose), seen.sigma_m, seen.sigma_rad, seen.confidence))
         self.in_sight = bool(score > MATCHING_SCORE and length(seen.pose) < 1.2 and abs(seen.pose.yaw) < IN_SIGHT_RAD)
         if self.in_sight:
-            alike = shading_difference(view, self._photo, seen.pose) < LIT_ALIKE
+            alike = shading_difference(view, self.photo, seen.pose) < LIT_ALIKE
             match = _Match(score + alike * LIT_ALIKE_SCORE, float(_score(continuity)), alike)
             self._matches.append((Pose2.of(compose(odom, seen.pose)), match))
 

@@ -1,10 +1,13 @@
 """Where the robot should go or look next: to find itself, to reach a hypothesis of the goal, or to test one."""
 
+from dataclasses import dataclass
+from enum import Enum
 from functools import partial
 
 import numpy as np
 
 from rana_ros.core.geometry import Array, Pose2, between, length, transform
+from rana_ros.core.settings import RobotSettings
 from rana_ros.core.values import TURN_RAD, Action, Outcome, Place
 from rana_ros.navigation.consensus import Cluster
 from rana_ros.navigation.driver import Driver, Halt, at_end
@@ -18,12 +21,28 @@ SEARCHES = 4
 """Places from which a robot looks round before it says that it is lost."""
 LOOK_ROUND_RAD = np.pi / 2
 _STALLED_TURNS = 45
+_OFF_TRACK = ", or leaves recorded ground: record a drive from here to there, or see robot.shortcuts"
+
+
+class Hold(Enum):
+    """Why a robot that decides as it drives gets no next action."""
+
+    SETTLE = "nothing is concluded but from a frame taken at rest"
+    WAIT = "the way may yet open"
+
+
+@dataclass(frozen=True)
+class Pace:
+    """`settled`: the last frame was taken where the robot stands. `patient`: it has time to wait at a blockage."""
+
+    settled: bool = True
+    patient: bool = False
 
 
 class Guide:
-    def __init__(self, goal: PhotoGoal, retrieval: Retrieval, radius_m: float, context_size: int) -> None:
-        self._goal = goal
-        self._new_driver = partial(Driver, retrieval, radius_m, context_size)
+    def __init__(self, goal: PhotoGoal, retrieval: Retrieval, robot: RobotSettings, context_size: int) -> None:
+        self._goal, self._shortcuts, self._pace = goal, robot.shortcuts, Pace()
+        self._new_driver = partial(Driver, retrieval, robot, context_size)
         self.state = "localising"
         self.target: Place | None = None
         self._searches, self._last = 0, Action.FORWARD
@@ -35,6 +54,7 @@ class Guide:
         self.driver = self._new_driver()
         self._goal.forget_matches()
         self._turns = self._waited = self._stalled = 0
+        self._waiting = False
         self._looking_round: Course | None = None
         self._stroll: Array | None = None
 
@@ -43,11 +63,10 @@ class Guide:
         inspected = self.state == "confirming" and self._turns >= CONFIRMING_FRAMES
         return self._goal.arrived() or (inspected and self._goal.close_enough())
 
-    def plan(self, odom: Pose2, fixes: dict[int, Cluster], arrived: bool) -> Course | End | None:
+    def plan(self, odom: Pose2, fixes: dict[int, Cluster], arrived: bool, pace: Pace) -> Course | End | Hold | None:
         """None when a hypothesis was given up, and the next must be tried."""
-        self._looking_round = None
-        if arrived and self._waited < FULL_TURN:
-            self._waited += 1
+        self._looking_round, self._waiting, self._pace = None, arrived and self._waited < FULL_TURN, pace
+        if self._waiting:
             return Course(turn_rad=self._goal.turn_rad)
         hypotheses = self._goal.hypotheses()
         if not hypotheses:
@@ -64,7 +83,9 @@ class Guide:
         if halt is Halt.REACHED:
             return self._inspect(target, float(offset[2]))
         if halt is Halt.BLOCKED:
-            blocked = End(Outcome.BLOCKED, "every way to the goal is blocked")
+            if pace.patient:
+                return Hold.WAIT
+            blocked = End(Outcome.BLOCKED, "every way to the goal is blocked" + _OFF_TRACK * (not self._shortcuts))
             return blocked if self._goal.is_certain(target, hypotheses) else self._give_up(target, blocked)
         self._enter("driving")
         return self.as_it_stands(odom)
@@ -82,10 +103,11 @@ class Guide:
         if self._stalled > _STALLED_TURNS:
             self.driver.set_back(odom)
         self._turns += self._looking_round is not None
+        self._waited += self._waiting
         self._last = motion
 
     def refuses_step(self, odom: Pose2) -> bool:
-        if refused := self.driver.obstacles.refuse_step():
+        if refused := self.driver.obstacles.refuse_step(odom):
             self.driver.set_back(odom)
             self._stroll = None
         return refused
@@ -103,7 +125,8 @@ class Guide:
         self._enter("localising")
         if self._turns >= FULL_TURN:
             self._searches, self._turns = self._searches + 1, 0
-            self._stroll = transform(odom, np.linspace((0, 0), self.driver.obstacles.openest(odom), 16))
+            if self._shortcuts:  # A lost robot cannot tell which ground was driven.
+                self._stroll = transform(odom, np.linspace((0, 0), self.driver.obstacles.openest(odom), 16))
         if self._searches >= SEARCHES:
             if lost:
                 return End(Outcome.LOST, "nothing that the robot sees matches the store")
@@ -113,17 +136,21 @@ class Guide:
         self._stroll = None
         return self._look_round(right=False)
 
-    def _inspect(self, target: Cluster, turn_rad: float) -> Course | End | None:
+    def _inspect(self, target: Cluster, turn_rad: float) -> Course | End | Hold | None:
         """Face as the photo did, then look all round, before giving this hypothesis up."""
         self._enter("confirming")
         if not self._turns and abs(turn_rad) > TURN_RAD:
             return Course(turn_rad=turn_rad)
+        if self._turns < FULL_TURN and self._goal.glimpsed and abs(self._goal.turn_rad) > 1.5 * TURN_RAD:
+            return self._look_round(right=self._goal.turn_rad < 0)
         if self._turns < (CONFIRMING_FRAMES if self._goal.score() else FULL_TURN):
             return self._look_round(right=self._last is Action.RIGHT)
         return self._give_up(target, End(Outcome.GOAL_NOT_FOUND, "no likely place looked like the photo"))
 
-    def _give_up(self, target: Cluster, failure: End) -> End | None:
+    def _give_up(self, target: Cluster, failure: End) -> Hold | None:
         """The mission's reason for failing is that of its likeliest hypothesis."""
+        if not self._pace.settled:
+            return Hold.SETTLE
         if not self._goal.places_tried:
             self._failure = failure
         self._goal.leave(target.place)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rana_ros.core.geometry import Pose2, between, compose, length
+from rana_ros.core.geometry import Array, Pose2, between, compose, length
 from rana_ros.core.values import Place
 from rana_ros.navigation.consensus import Cluster, clusters, distances, evidence
 from rana_ros.perception.features import Features
@@ -55,8 +55,13 @@ class Localiser:
         """Go on by odometry alone."""
         motion = between(self._odom or odom, odom)
         self._odom, self._travelled_m = odom, self._travelled_m + float(length(motion) + 0.2 * abs(motion[2]))
-        for component, fix in self.fixes.items():
-            self.fixes[component] = replace(fix, place=fix.place.moved(motion), pose=compose(fix.pose, motion))
+        self.fixes = self.fixes_after(motion)
+
+    def fixes_after(self, motion: Array) -> dict[int, Cluster]:
+        return {
+            component: replace(fix, place=fix.place.moved(motion), pose=compose(fix.pose, motion))
+            for component, fix in self.fixes.items()
+        }
 
     def look(self, features: Features, odom: Pose2) -> bool:
         """Call after `move`. True if the robot turns out to be somewhere else than it thought."""

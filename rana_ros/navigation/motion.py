@@ -1,41 +1,98 @@
-"""Carrying out one action, closed-loop on odometry."""
+"""Carrying out a queue of actions as one smooth motion, closed-loop on odometry."""
 
 import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from rana_ros.core.geometry import Pose2, between, length
+import numpy as np
+
+from rana_ros.core.geometry import Array, Pose2, between, compose, wrap
 from rana_ros.core.settings import RobotSettings
-from rana_ros.core.values import STEP_M, Action
+from rana_ros.core.values import Action
 
-_GAIN_HZ = 8.0
-_DONE_M, _DONE_RAD = 0.02, 0.02
-_SLOWEST_MPS, _SLOWEST_RPS = 0.08, 0.25
-_PATIENCE_S = 1.0
-"""Time allowed beyond twice what the move should take. A robot that is slower has met something."""
+BEND_RAD = math.radians(25)
+"""A smaller turn is taken while driving."""
+_DONE_M, _DONE_RAD = 0.02, 0.035
+_AIM_M, _MOST_ERROR_RAD = 0.35, 0.6
+_GAIN_HZ = 5.0
 
 
+class Command(NamedTuple):
+    forward_mps: float = 0.0
+    turn_rps: float = 0.0
+
+
+@dataclass(frozen=True)
+class _Leg:
+    """A straight drive, or a turn on the spot."""
+
+    end: Pose2
+    drive: bool
+
+    def left(self, pose: Pose2) -> float:
+        """Metres of a drive, or radians of a turn."""
+        return max(-float(between(self.end, pose)[0]), 0.0) if self.drive else float(wrap(self.end.yaw - pose.yaw))
+
+
+@dataclass(frozen=True)
 class Motion:
-    def __init__(self, action: Action, odom: Pose2, now_s: float, robot: RobotSettings) -> None:
-        self._wanted, self._start, self._robot = action.value, odom, robot
-        expected_s = self._wanted.x / robot.speed_mps + abs(self._wanted.yaw) / robot.turn_rps
-        self._deadline_s = now_s + 2 * expected_s + _PATIENCE_S
+    """What is left to do, in odometry's frame."""
 
-    def wait(self, duration_s: float) -> None:
-        """The robot was held still, which must not be taken for an obstacle."""
-        self._deadline_s += duration_s
+    robot: RobotSettings
+    legs: tuple[_Leg, ...] = ()
 
-    def command(self, odom: Pose2, now_s: float) -> tuple[float, float] | None:
-        """Forward and turning speed, within the robot's limits and never backward; None once the move is over."""
-        made, robot = Pose2.of(between(self._start, odom)), self._robot
-        if now_s > self._deadline_s or length(made) > 2 * STEP_M:  # The second is a jump in odometry.
-            return None
-        if self._wanted.x:
-            left_m = self._wanted.x - made.x
-            straighten = max(-robot.turn_rps, min(robot.turn_rps, -2 * made.yaw))
-            return (
-                (min(robot.speed_mps, max(_SLOWEST_MPS, _GAIN_HZ * left_m)), straighten) if left_m > _DONE_M else None
-            )
-        side = math.copysign(1, self._wanted.yaw)
-        left_rad = side * (self._wanted.yaw - made.yaw)
-        return (
-            (0.0, side * min(robot.turn_rps, max(_SLOWEST_RPS, _GAIN_HZ * left_rad))) if left_rad > _DONE_RAD else None
+    def end(self, odom: Pose2) -> Pose2:
+        return self.legs[-1].end if self.legs else odom
+
+    def path(self, odom: Pose2) -> Array:
+        return np.array([odom, *(leg.end for leg in self.legs if leg.drive)])[:, :2]
+
+    def then(self, action: Action, start: Pose2) -> "Motion":
+        leg = _Leg(Pose2.of(compose(start, action.value)), action is Action.FORWARD)
+        kept = self.legs[:-1] if self.legs and self.legs[-1].drive == leg.drive else self.legs
+        return replace(self, legs=(*kept, leg))
+
+    def left(self, odom: Pose2) -> "Motion":
+        """Without the legs that are over."""
+        legs = self.legs
+        while legs and abs(legs[0].left(odom)) < (_DONE_M if legs[0].drive else BEND_RAD if legs[1:] else _DONE_RAD):
+            legs = legs[1:]
+        return replace(self, legs=legs)
+
+    def ahead_s(self, odom: Pose2) -> float:
+        """How long the robot can go on at full speed. A bend takes no time."""
+        total_s = 0.0
+        for leg in self.legs:
+            left, odom = abs(leg.left(odom)), leg.end
+            if leg.drive:
+                total_s += left / self.robot.speed_mps
+            elif left > BEND_RAD or len(self.legs) == 1:
+                total_s += left / self.robot.turn_rps
+        return total_s
+
+    def command(self, odom: Pose2) -> Command:
+        """It brakes at half of what the robot may, which leaves room for delays. It never reverses."""
+        if not self.legs:
+            return Command()
+        if not self.legs[0].drive:
+            return Command(0.0, self._turning(self.legs[0].left(odom)))
+        _, beside_m, yaw = between(self.legs[0].end, odom)
+        error_rad = float(wrap(-yaw - math.atan(beside_m / _AIM_M)))
+        speed_mps = min(self.robot.speed_mps, math.sqrt(self.robot.accel_mps2 * self._run_m(odom)))
+        return Command(speed_mps * max(0.0, 1 - (error_rad / _MOST_ERROR_RAD) ** 2), self._turning(error_rad))
+
+    def _turning(self, error_rad: float) -> float:
+        left = abs(error_rad)
+        return math.copysign(
+            min(self.robot.turn_rps, math.sqrt(self.robot.turn_accel_rps2 * left), _GAIN_HZ * left), error_rad
         )
+
+    def _run_m(self, odom: Pose2) -> float:
+        """To where the robot must next stand still."""
+        run_m = 0.0
+        for leg in self.legs:
+            left, odom = leg.left(odom), leg.end
+            if not leg.drive and abs(left) > BEND_RAD:
+                break
+            run_m += left * leg.drive
+        return run_m

@@ -28,34 +28,46 @@ def blocked_headings(blockages: Array, radius_m: float) -> Array:
 
 
 class Obstacles:
-    def __init__(self, radius_m: float) -> None:
-        self.radius_m = radius_m
+    def __init__(self, radius_m: float, leeway_m: float = 0.0) -> None:
+        self.radius_m, self.leeway_m = radius_m, leeway_m
+        self.fence = np.zeros((0, 2))
+        """Keeps the robot to driven ground, as a blockage would."""
         self._scans: deque[tuple[Pose2, Array]] = deque(maxlen=_SCANS)
         self._blockages: list[tuple[int, Array]] = []
         self._step = 0
 
     def see(self, camera: Camera, scan: Array, odom: Pose2) -> None:
         self._step += 1
-        self._camera = camera
-        self._scans.append((odom, scan))
+        self.glance(camera, scan, odom)
+        self._scans.append(self._newest)
         self._blockages = [entry for entry in self._blockages if self._step - entry[0] < _BLOCKAGE_LIFE]
+
+    def glance(self, camera: Camera, scan: Array, odom: Pose2) -> None:
+        """A scan from too near the last to be worth remembering."""
+        self._camera, self._newest = camera, (odom, scan)
+
+    @property
+    def in_sight(self) -> Array:
+        """(BEAMS, 2): where the newest scan's beams end."""
+        odom, scan = self._newest
+        return transform(odom, self._ends(scan))
 
     def forget(self) -> None:
         """All but the newest scan."""
-        self._scans, self._blockages = deque([self._scans[-1]], _SCANS), []
+        self._scans, self._blockages = deque([self._newest], _SCANS), []
 
-    def bumped(self) -> None:
+    def bumped(self, odom: Pose2) -> None:
         """Something is against the front of the body."""
         angles = np.radians([-25, 0, 25])
-        self._block((self.radius_m + 0.05) * np.column_stack([np.cos(angles), np.sin(angles)]))
+        self.block(transform(odom, (self.radius_m + 0.05) * np.column_stack([np.cos(angles), np.sin(angles)])))
 
-    def refuse_step(self) -> bool:
+    def refuse_step(self, odom: Pose2) -> bool:
         """Whether the camera sees something in the way of a step forward. If so it becomes a blockage."""
-        ends = self._ends(self._scans[-1][1])
-        close = ends[in_the_way(ends, self.radius_m)]
+        ends = self.in_sight
+        close = ends[in_the_way(transform(invert(odom), ends), self.radius_m)]
         if len(close) < 2:
             return False
-        self._block(close)
+        self.block(close)
         return True
 
     def in_the_way(self, odom: Pose2) -> bool:
@@ -74,18 +86,24 @@ class Obstacles:
 
     def _ends(self, scans: Array) -> Array:
         bearings = self._camera.bearings(BEAMS)
-        return np.asarray(np.exp(scans[..., :1]) * np.column_stack([np.cos(bearings), np.sin(bearings)]))
+        directions = np.column_stack([np.cos(bearings), np.sin(bearings)])
+        return np.asarray(np.exp(scans[..., :1]) * directions + self._camera.mount[:2])
 
-    def _block(self, points: Array) -> None:
-        self._blockages += [(self._step, point) for point in transform(self._scans[-1][0], points)]
+    def block(self, points: Array) -> None:
+        self._blockages += [(self._step, point) for point in points]
 
     def blockages(self, odom: Pose2) -> Array:
-        """(B, 2) in the robot's frame."""
-        return transform(invert(odom), np.reshape([point for _, point in self._blockages], (-1, 2)))
+        """(B, 2) in the robot's frame, with the fence."""
+        return transform(invert(odom), np.vstack([self._blocked, self.fence]))
+
+    @property
+    def _blocked(self) -> Array:
+        return np.reshape([point for _, point in self._blockages], (-1, 2))
 
     def surroundings(self, odom: Pose2) -> Surroundings:
         poses, scans = map(np.array, zip(*self._scans, strict=True))
-        return Surroundings(self._camera, self.radius_m, between(odom, poses), scans, self.blockages(odom))
+        blocked = transform(invert(odom), self._blocked)
+        return Surroundings(self._camera, self.radius_m, between(odom, poses), scans, blocked, self.leeway_m)
 
     def openest(self, odom: Pose2) -> Array:
         """A point in the robot's frame, at most 1.5 m along the longest beam seen from about here."""

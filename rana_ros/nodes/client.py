@@ -4,6 +4,7 @@ import threading
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from types import TracebackType
 from typing import Any
 
@@ -18,7 +19,9 @@ from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import SetBool
 from typing_extensions import Self
 
+from rana_ros.camera.images import read_photo, to_jpeg
 from rana_ros.core.errors import RanaError
+from rana_ros.core.settings import CameraSettings
 from rana_ros.core.values import Outcome
 from rana_ros.nodes.base import call, wait
 from rana_ros.nodes.convert import photo_message
@@ -32,8 +35,55 @@ class Result:
     travelled_m: float
 
 
+def goal_fields(
+    photo: bytes | str | Path | None = None, hfov_deg: float | None = None, place: str = "", view: str = ""
+) -> dict[str, Any]:
+    """A photo is a file's name or its bytes. A file is read here, and sent small."""
+    hfov_deg = CameraSettings().with_hfov(hfov_deg).hfov_deg
+    if isinstance(photo, str | Path):
+        read = read_photo(Path(photo))
+        photo, hfov_deg = to_jpeg(read.image, quality=97), hfov_deg or read.hfov_deg
+    return {"photo": photo_message(photo or b""), "hfov_deg": float(hfov_deg or 0), "place": place, "view": view}
+
+
+class Task:
+    """A mission under way. `feedback` is the newest `Navigate.Feedback`, or None."""
+
+    def __init__(self, action: Any, name: str, goal: Any, timeout_s: float, on_progress: Callable[[Any], None]) -> None:
+        self._action, self._name, self._timeout_s, self._done = action, name, timeout_s, threading.Event()
+        self.feedback: Any = None
+
+        def take(message: Any) -> None:
+            self.feedback = message.feedback
+            on_progress(message.feedback)
+
+        if not action.wait_for_server(timeout_s):
+            raise RanaError(f"no robot serves {name}: is its launch file running, in this namespace and ROS_DOMAIN_ID?")
+        self._handle = wait(action.send_goal_async(goal, take), timeout_s, name)
+        self._result = self._handle.get_result_async()
+        self._result.add_done_callback(lambda _: self._done.set())
+
+    def done(self, within_s: float = 0.0) -> bool:
+        if not self._done.wait(within_s) and not self._action.wait_for_server(self._timeout_s):
+            raise RanaError(f"{self._name} went away during the mission")
+        return self._done.is_set()
+
+    def cancel(self) -> None:
+        """Returns once the robot has taken the request."""
+        if not self._done.is_set():
+            wait(self._handle.cancel_goal_async(), self._timeout_s, self._name)
+
+    def result(self) -> Result:
+        """Waits for the end."""
+        while not self.done(0.5):
+            pass
+        result = self._result.result().result
+        outcome = next(one for one in Outcome if getattr(Navigate.Result, one.name) == result.outcome)
+        return Result(outcome, result.reason, result.steps, result.travelled_m)
+
+
 class Client:
-    """Use it in a `with` block. It has a ROS context and a spinning thread of its own."""
+    """Use it in a `with` block, whose end cancels a mission that it started. It has a ROS context and a thread."""
 
     def __init__(self, namespace: str = "", timeout_s: float = 10.0) -> None:
         self._timeout_s, self._context = timeout_s, rclpy.Context()
@@ -44,6 +94,7 @@ class Client:
             raise RanaError(f"{namespace!r} is not a ROS namespace") from None
         self._navigate = ActionClient(self.node, Navigate, "navigate")
         self._clients: dict[str, Any] = {}
+        self._task: Task | None = None
         self._closing, self._spinner = threading.Event(), threading.Thread(target=self._spin, daemon=True)
         self._spinner.start()
 
@@ -51,11 +102,15 @@ class Client:
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
-        self._closing.set()
-        self._spinner.join()
-        self._navigate.destroy()
-        self.node.destroy_node()
-        self._context.shutdown()
+        try:
+            if self._task and self._navigate.server_is_ready():
+                self._task.cancel()
+        finally:
+            self._closing.set()
+            self._spinner.join()
+            self._navigate.destroy()
+            self.node.destroy_node()
+            self._context.shutdown()
 
     def _spin(self) -> None:
         executor = SingleThreadedExecutor(context=self._context)
@@ -64,42 +119,56 @@ class Client:
             executor.spin_once(timeout_sec=0.1)
         executor.shutdown()
 
-    def call(self, kind: Any, name: str, **request: Any) -> Any:
+    def call(self, kind: Any, name: str, /, **request: Any) -> Any:
         if name not in self._clients:
             self._clients[name] = self.node.create_client(kind, name)
         return call(self._clients[name], kind.Request(**request), self._timeout_s)
 
     def record(self, on: bool) -> None:
-        self.call(SetBool, "record", data=on)
+        answer = self.call(SetBool, "record", data=on)
+        if not answer.success:
+            raise RanaError(answer.message)
 
     def status(self) -> tuple[int, int]:
         """The store's views, and how many of them are in the layout."""
         answer = self.call(srv.Status, "retrieval/status")
         return answer.views, answer.laid_out
 
+    def places(self, add: str = "", view: str = "", remove: str = "") -> dict[str, str]:
+        """Each name's view, after any change. With no `view`, the place added is where the robot stands."""
+        answer = self.call(srv.Places, "places", add=add, view=view, remove=remove)
+        return dict(zip(answer.names, answer.views, strict=True))
+
     def stop(self) -> bool:
         """Cancel the mission, whoever sent it. False if there was none."""
         return bool(self.call(CancelGoal, "navigate/_action/cancel_goal").goals_canceling)
 
-    def go(
-        self, photo: bytes, hfov_deg: float | None = None, on_progress: Callable[[Any], None] = lambda _: None
-    ) -> Result:
-        """Drive to a photo and wait for the result. Ctrl-C cancels the mission."""
-        name = self.node.resolve_topic_name("navigate")
-        if not self._navigate.wait_for_server(self._timeout_s):
-            raise RanaError(f"no robot serves {name}: is its launch file running, in this namespace and ROS_DOMAIN_ID?")
-        goal, done = Navigate.Goal(photo=photo_message(photo), hfov_deg=float(hfov_deg or 0)), threading.Event()
-        sent = self._navigate.send_goal_async(goal, lambda message: on_progress(message.feedback))
+    def preview(self, photo: bytes | str | Path | None = None, hfov_deg: float | None = None, **goal: str) -> Any:
+        """A `Preview` response."""
+        return self.call(srv.Preview, "preview", **goal_fields(photo, hfov_deg, **goal))
+
+    def start(
+        self,
+        photo: bytes | str | Path | None = None,
+        hfov_deg: float | None = None,
+        on_progress: Callable[[Any], None] = lambda _: None,
+        **goal: str,
+    ) -> Task:
+        """Set off to a `photo`, a `place` or a `view`."""
+        request, name = Navigate.Goal(**goal_fields(photo, hfov_deg, **goal)), self.node.resolve_topic_name("navigate")
         try:
-            future = wait(sent, self._timeout_s, name).get_result_async()
-            future.add_done_callback(lambda _: done.set())
-            while not done.wait(0.5):
-                if not self._navigate.wait_for_server(self._timeout_s):
-                    raise RanaError(f"{name} went away during the mission")
+            self._task = Task(self._navigate, name, request, self._timeout_s, on_progress)
         except KeyboardInterrupt:
-            handle = wait(sent, self._timeout_s, name)
-            handle.cancel_goal_async()
-            future = handle.get_result_async()
-        result = wait(future, self._timeout_s, name).result
-        outcome = next(one for one in Outcome if getattr(Navigate.Result, one.name) == result.outcome)
-        return Result(outcome, result.reason, result.steps, result.travelled_m)
+            if self._navigate.server_is_ready():  # The goal may be on its way.
+                self.stop()
+            raise
+        return self._task
+
+    def go(self, *arguments: Any, **goal: Any) -> Result:
+        """As `start`, and wait for the result. Ctrl-C cancels the mission."""
+        task = self.start(*arguments, **goal)
+        try:
+            return task.result()
+        except KeyboardInterrupt:
+            task.cancel()
+            return task.result()

@@ -1,6 +1,7 @@
 """Between our values and ROS messages."""
 
 import array
+import math
 from dataclasses import asdict, fields
 from typing import Any
 
@@ -25,6 +26,12 @@ def octets(data: bytes) -> "array.array[int]":
 
 def photo_message(jpeg: bytes) -> Any:
     return CompressedImage(format="jpeg", data=octets(jpeg))
+
+
+def set_pose(message: Any, pose: ArrayLike) -> None:
+    """Fill a `geometry_msgs/Pose`."""
+    message.position.x, message.position.y, yaw = Pose2.of(pose)
+    message.orientation.z, message.orientation.w = math.sin(yaw / 2), math.cos(yaw / 2)
 
 
 def place_message(place: Place) -> Any:

@@ -1,41 +1,101 @@
-"""The `ingest` node: writes keyframes and their odometry to the store."""
+"""The `ingest` node: writes keyframes and their odometry to the store, and names places."""
 
+import shutil
 import time
+from collections.abc import Iterator
 from typing import Any
 
+from rana_interfaces import srv
 from std_srvs.srv import SetBool
 
 from rana_ros.camera.keyframes import ByOdometry
 from rana_ros.camera.messages import seconds
 from rana_ros.core.errors import RanaError
-from rana_ros.core.geometry import Pose2
-from rana_ros.nodes.base import StoreNode
-from rana_ros.nodes.sensors import Sensors
+from rana_ros.core.values import Frame
+from rana_ros.nodes.base import Check, StoreNode
+from rana_ros.nodes.sensors import Sensors, Shot
 from rana_ros.store.recording import Trail
+
+_FRESH_S = 2.0
 
 
 class Node(StoreNode):
     def __init__(self) -> None:
         super().__init__("ingest")
         self._store, self._recording = self.open_store(), self.settings.ingest.record
-        self._trail = Trail(self.settings.robot.name)
-        self._keyframes = ByOdometry(self.settings.ingest)
-        self._sensors = Sensors(self, time.monotonic, self._on_image)
+        if self._recording:
+            self._require_mounting()
+        self._trail, self._keyframes = Trail(self.settings.robot.name), ByOdometry(self.settings.ingest)
+        self._epoch, self._dropped, self._trouble = 0, 0, ""
+        self._sensors = Sensors(self, self.settings.camera, time.monotonic, self._on_shot)
         self.create_service(SetBool, "record", self._on_record)
+        self.serve(srv.Places, "places", self._places)
+
+    def rest(self) -> None:
+        self._recording = False
+
+    def checks(self) -> Iterator[Check]:
+        state = f"{'on' if self._recording else 'off'}; {self._dropped} bad frames dropped"
+        yield Check("recording", not self._trouble, self._trouble or state)
+
+    def _require_mounting(self) -> None:
+        """A view keeps for good the height that it was stored with."""
+        if unset := self.settings.unset("camera.height_m"):
+            raise RanaError(unset)
+
+    def _require_room(self) -> None:
+        if shutil.disk_usage(self._store.folder).free < self.settings.ingest.reserve_mb * 2**20:
+            raise RanaError(f"the disk has less than ingest.reserve_mb, {self.settings.ingest.reserve_mb} MB, free")
 
     def _on_record(self, request: Any, response: Any) -> Any:
-        if request.data != self._recording:
-            self._recording, self._keyframes.kept = request.data, None
-        response.success, response.message = True, f"recording is {'on' if request.data else 'off'}"
-        return response
-
-    def _on_image(self, image: Any, odom: Pose2) -> None:
-        if not (self._recording and self._keyframes.wants(odom)):
-            return
-        if self._keyframes.kept is None:
-            self._trail = Trail(self.settings.robot.name)
         try:
-            self._store.add_views([self._trail.view(self._sensors.frame(image, odom), seconds(image.header.stamp))])
-            self._keyframes.kept = odom
+            if request.data:
+                self.require_active()
+                self._require_mounting()
+                self._require_room()
         except RanaError as error:
+            return SetBool.Response(success=False, message=str(error))
+        if request.data != self._recording:
+            self._recording, self._keyframes.kept, self._trouble = request.data, None, ""
+        return SetBool.Response(success=True, message=f"recording is {'on' if request.data else 'off'}")
+
+    def _on_shot(self, shot: Shot) -> None:
+        if shot.epoch != self._epoch:
+            self._epoch, self._keyframes.kept = shot.epoch, None
+        if not (self.active and self._recording and self._keyframes.wants(shot.odom)):
+            return
+        try:
+            frame = self._sensors.frame(shot)
+        except RanaError as error:
+            self._dropped += 1
             self.get_logger().error(f"a frame was not recorded: {error}", throttle_duration_sec=5)
+            return
+        try:
+            self._keep(frame, shot)
+        except (RanaError, OSError) as error:
+            self._recording, self._trouble = False, f"recording has stopped: {error}"
+            self.get_logger().error(self._trouble)
+
+    def _keep(self, frame: Frame, shot: Shot) -> str:
+        self._require_room()
+        if self._keyframes.kept is None or not self._recording:
+            self._trail = Trail(self.settings.robot.name)
+        view, jpeg = self._trail.view(frame, seconds(shot.image.header.stamp))
+        self._store.add_views([(view, jpeg)])
+        self._keyframes.kept = shot.odom
+        return view.id
+
+    def _places(self, request: Any) -> dict[str, Any]:
+        if request.remove:
+            self._store.remove_place(request.remove)
+        if request.add:
+            self._store.require_free(request.add)
+            self._store.add_place(request.add, request.view or self._keep_present_frame())
+        places = self._store.places()
+        return {"names": list(places), "views": list(places.values())}
+
+    def _keep_present_frame(self) -> str:
+        self._require_mounting()
+        if (silent := self._sensors.silent(_FRESH_S)) or self._sensors.newest is None:
+            raise RanaError(self._sensors.why_silent(silent[0]))
+        return self._keep(self._sensors.frame(self._sensors.newest), self._sensors.newest)

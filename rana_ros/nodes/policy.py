@@ -1,80 +1,47 @@
-"""The `policy` node: serves the `navigate` action, and drives through `cmd_vel`.
+"""The `policy` node: serves the `navigate` action, and drives through `cmd_vel`."""
 
-One thread spins, watches the sensors and publishes; a worker runs the navigator. So the robot is stopped in time
-whatever the worker is doing.
-"""
-
-import math
 import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
 from typing import Any
 
 import rclpy.task
-from geometry_msgs.msg import Twist, TwistStamped
 from rana_interfaces.action import Navigate
 from rclpy.action import ActionServer, CancelResponse
-from rclpy.clock import Clock, ClockType
 
-from rana_ros.camera.calibration import goal_photo
-from rana_ros.camera.images import decode_photo, to_jpeg
-from rana_ros.camera.messages import seconds
+from rana_ros.camera.images import to_jpeg
 from rana_ros.core.errors import RanaError
-from rana_ros.core.geometry import Pose2
-from rana_ros.core.values import Action, Outcome
+from rana_ros.core.values import Outcome
 from rana_ros.navigation.journal import End
-from rana_ros.navigation.motion import Motion
-from rana_ros.navigation.navigator import Navigator, load_brain
-from rana_ros.nodes.base import StoreNode
+from rana_ros.navigation.navigator import load_brain
+from rana_ros.nodes.base import Check, StoreNode
+from rana_ros.nodes.displays import Displays
+from rana_ros.nodes.goals import Goals
+from rana_ros.nodes.mission import Mission, Parts
+from rana_ros.nodes.preview import Preview
 from rana_ros.nodes.remote import RemoteRetrieval
-from rana_ros.nodes.sensors import Sensors
-from rana_ros.perception.features import Picture
+from rana_ros.nodes.rig import Rig
 from rana_ros.perception.vision import Vision
 
 CONTROL_S = 0.05
-GIVE_UP_S = 3.0
-"""The robot stands still from `robot.sensor_timeout_s`, and the mission ends when a silence has lasted this long."""
-
-
-@dataclass
-class _Mission:
-    handle: Any
-    started_s: float
-    """In real time, which is what it takes a node that has just started to discover the robot."""
-    result: Any = field(default_factory=rclpy.task.Future)
-    navigator: Navigator | None = None
-    photo: bytes = b""
-    thinking: "Future[Action | End | None] | None" = None
-    motion: Motion | None = None
-    still_since_s: float = 0.0
-    """On the sensors' clock. Only a frame from after this shows where the last action ended."""
-
-    async def conclude(self, handle: Any) -> Any:
-        result = await self.result
-        if handle.is_cancel_requested:
-            handle.canceled()
-        elif result.outcome == Navigate.Result.ARRIVED:
-            handle.succeed()
-        else:
-            handle.abort()
-        return result
+_PAUSED_S = 30.0
 
 
 class Node(StoreNode):
     def __init__(self) -> None:
         super().__init__("policy")
-        self._vision, self._store = Vision(self.settings.models), self.open_store()
-        self._brain = load_brain(self.settings, self._vision)
-        self._retrieval, self._worker = RemoteRetrieval(self, self._vision.checksum), ThreadPoolExecutor(1)
+        vision, self._store = Vision(self.settings.models), self.open_store()
+        brain, retrieval = load_brain(self.settings, vision), RemoteRetrieval(self, vision.checksum)
+        self.get_logger().info(f"the networks run on {vision.provider}")
         # The wall clock of a robot may jump.
-        self._ticks = (
-            self.get_clock() if self.get_parameter("use_sim_time").value else Clock(clock_type=ClockType.STEADY_TIME)
-        )
-        self._sensors = Sensors(self, self._now_s, self._on_image)
-        self._cmd_vel = self.create_publisher(
-            TwistStamped if self.settings.robot.stamped_cmd_vel else Twist, "cmd_vel", 1
-        )
-        self._mission: _Mission | None = None
+        self._ticks = self.get_clock() if self.get_parameter("use_sim_time").value else self.steady
+        self._mission: Mission | None = None
+        self._rig = Rig(self, self.settings, self._now_s, lambda _: self._exchange(), self._finish)
+        goals, displays = Goals(self.settings, vision, retrieval, self._store), Displays(self, retrieval)
+        self._parts = Parts(self._rig, goals, brain, displays, self._now_s, self._submit)
+        self._preview = Preview(self, self._rig.sensors, goals, displays)
+        self._worker, self._answered = ThreadPoolExecutor(1), self.create_guard_condition(self._exchange)
+        self._dropped, self._last_tick_s = 0, time.monotonic()
         self._server = ActionServer(
             self,
             Navigate,
@@ -82,121 +49,86 @@ class Node(StoreNode):
             execute_callback=lambda handle: None,
             handle_accepted_callback=self._on_goal,
             cancel_callback=lambda _: CancelResponse.ACCEPT,
+            result_timeout=60,
         )
         self.create_timer(CONTROL_S, self._control, clock=self._ticks)
         # Simulated time may never start, or stop, and a goal must still get an answer.
-        self._last_tick_s = time.monotonic()
-        self.create_timer(0.2, self._watch, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        self.create_timer(0.2, self._watch, clock=self.steady)
+
+    def rest(self) -> None:
+        self._finish(End(Outcome.CANCELLED, "the policy node was deactivated"))
 
     def close(self) -> None:
         self._finish(End(Outcome.CANCELLED, "the policy node was shut down"))
-        self._worker.shutdown(wait=False, cancel_futures=True)
+        self.active = False
+        for worker in (self._worker, self._preview.worker):
+            worker.shutdown(wait=False)
+
+    def checks(self) -> Iterator[Check]:
+        yield from self._rig.checks(decode=self._mission is None)
+        goals, dropped = self._parts.goals, self._dropped + (self._mission.dropped if self._mission else 0)
+        yield Check("retrieval", goals.retrieval.found(), "found" if goals.retrieval.found() else "not running")
+        yield Check("networks", True, f"on {goals.vision.provider}; {dropped} bad frames dropped")
 
     def _now_s(self) -> float:
         return float(self._ticks.now().nanoseconds * 1e-9)
 
+    def _submit(self, work: Callable[..., Any], *arguments: Any) -> "Future[Any]":
+        future = self._worker.submit(work, *arguments)
+        future.add_done_callback(lambda _: self.active and self._answered.trigger())
+        return future
+
     def _on_goal(self, handle: Any) -> None:
         self._finish(End(Outcome.CANCELLED, "a new goal replaced this one"))
-        self._mission = _Mission(handle, time.monotonic())
-        handle.execute(self._mission.conclude)
+        self._rig.connect(driving=False)
+        self._rig.hazards.set_off()
+        result = rclpy.task.Future()
+        self._mission, self._handle, self._result = Mission(handle, self._parts), handle, result
 
-    def _on_image(self, image: Any, odom: Pose2) -> None:
-        mission = self._mission
-        if (
-            mission
-            and not mission.thinking
-            and not mission.motion
-            and seconds(image.header.stamp) >= mission.still_since_s
-        ):
-            mission.thinking = self._worker.submit(self._think, mission, image, odom)
+        async def conclude(handle: Any) -> Any:
+            answer = await result
+            if handle.is_cancel_requested:
+                handle.canceled()
+            elif answer.outcome == Navigate.Result.ARRIVED:
+                handle.succeed()
+            else:
+                handle.abort()
+            return answer
 
-    def _think(self, mission: _Mission, image: Any, odom: Pose2) -> Action | End | None:
-        """Runs in the worker. None asks for another frame."""
-        failure = Outcome.SENSOR_STALE
-        try:
-            frame = self._sensors.frame(image, odom)
-            failure = Outcome.GOAL_NOT_FOUND
-            if mission.navigator is None:
-                if self._retrieval.starting():
-                    return None
-                goal = mission.handle.request
-                photo = decode_photo(bytes(goal.photo.data), "the goal photo")
-                picture, camera = goal_photo(photo, goal.hfov_deg or None, self._sensors.lens(), frame.camera)
-                mission.photo = to_jpeg(picture)
-                encoded = Picture(picture, self._vision.encode(picture, camera))
-                mission.navigator = Navigator(encoded, self._vision, self._retrieval, self.settings, self._brain)
-            failure = Outcome.LOST
-            return mission.navigator.step(frame)
-        except RanaError as error:
-            return End(failure, str(error))
+        handle.execute(conclude)
+        self._finish(self._rig.refusal() if self.active else End(Outcome.BLOCKED, "the policy node is not active"))
 
     def _watch(self) -> None:
-        if self._mission and self._mission.handle.is_cancel_requested:
+        self._rig.connect(driving=self._mission is not None)
+        if self._mission and self._handle.is_cancel_requested:
             self._finish(End(Outcome.CANCELLED))
-        elif time.monotonic() - self._last_tick_s > 10 * GIVE_UP_S:
+        elif time.monotonic() - self._last_tick_s > _PAUSED_S:
             self._finish(End(Outcome.SENSOR_STALE, "simulated time is not running"))
 
     def _control(self) -> None:
-        mission, now_s, self._last_tick_s = self._mission, self._now_s(), time.monotonic()
-        if mission is None:
+        self._last_tick_s = time.monotonic()
+        if self._mission:
+            self._finish(End(Outcome.CANCELLED) if self._handle.is_cancel_requested else self._mission.control())
+
+    def _exchange(self) -> None:
+        if self._mission:
+            self._finish(self._mission.exchange())
+
+    def _finish(self, end: End | None) -> None:
+        """The only way out of a mission."""
+        mission = self._mission
+        if mission is None or end is None:
             return
-        settled, unheard = time.monotonic() - mission.started_s > GIVE_UP_S, not self._cmd_vel.get_subscription_count()
-        if mission.handle.is_cancel_requested:
-            self._finish(End(Outcome.CANCELLED))
-        elif settled and (silence := self._sensors.silence(GIVE_UP_S)):
-            self._finish(End(Outcome.SENSOR_STALE, silence))
-        elif settled and unheard:
-            kind, topic = self._cmd_vel.msg_type.__name__, self._cmd_vel.topic_name
-            self._finish(End(Outcome.BLOCKED, f"nothing takes {kind} on {topic}: see robot.stamped_cmd_vel"))
-        elif unheard or self._sensors.silence(self.settings.robot.sensor_timeout_s):
-            if mission.motion:
-                mission.motion.wait(CONTROL_S)
-            self._publish(0.0, 0.0)
-        else:
-            self._advance(mission, now_s)
-
-    def _advance(self, mission: _Mission, now_s: float) -> None:
-        stamp_s, odom = self._sensors.odom
-        if mission.thinking and mission.thinking.done():
-            decision, mission.thinking = mission.thinking.result(), None
-            if isinstance(decision, End):
-                self._finish(decision)
-                return
-            progress = Navigate.Feedback(state="waiting for the index", remaining_m=math.nan)
-            if decision and (navigator := mission.navigator):
-                mission.motion = Motion(decision, odom, now_s, self.settings.robot)
-                progress = Navigate.Feedback(
-                    state=navigator.guide.state,
-                    steps=navigator.journal.steps,
-                    remaining_m=navigator.guide.driver.remaining_m,
-                )
-            mission.handle.publish_feedback(progress)
-        command = mission.motion.command(odom, now_s) if mission.motion else None
-        if mission.motion and command is None:
-            mission.motion, mission.still_since_s = None, stamp_s + CONTROL_S / 2
-        self._publish(*command or (0.0, 0.0))
-
-    def _publish(self, forward_mps: float, turn_rps: float) -> None:
-        message = self._cmd_vel.msg_type()
-        twist = getattr(message, "twist", message)
-        twist.linear.x, twist.angular.z = forward_mps, turn_rps
-        if twist is not message:
-            message.header.stamp = self.get_clock().now().to_msg()
-        self._cmd_vel.publish(message)
-
-    def _finish(self, end: End) -> None:
-        """The only way out of a mission. After its zero the topic is left quiet, for whoever drives next."""
-        mission, self._mission = self._mission, None
-        if mission is None:
-            return
-        self._publish(0.0, 0.0)
+        self._rig.wheels.halt()
+        self._mission, self._dropped = None, self._dropped + mission.dropped
         result = Navigate.Result(outcome=getattr(Navigate.Result, end.outcome.name), reason=end.reason)
-        if mission.navigator:
-            record = mission.navigator.journal.mission(end)
+        if mission.pilot:
+            navigator = mission.pilot.navigator
+            record = navigator.journal.mission(end)
             result.steps, result.travelled_m = record.steps, record.travelled_m
             try:
-                self._store.add_mission(record, mission.photo)
+                self._store.add_mission(record, to_jpeg(navigator.goal.photo.image))
             except RanaError as error:
                 self.get_logger().error(f"the mission was not recorded: {error}")
         self.get_logger().info(f"{end.outcome.value} {end.reason}")
-        mission.result.set_result(result)
+        self._result.set_result(result)

@@ -25,10 +25,13 @@ class RemoteRetrieval:
     def _call(self, kind: Any, **request: Any) -> Any:
         return call(self._clients[kind], kind.Request(**request), timeout_s=10)
 
-    def starting(self) -> bool:
-        """Whether the store has views and the node has laid none of them out yet."""
+    def found(self) -> bool:
+        return bool(self._clients[srv.Status].service_is_ready())
+
+    def starting(self, needed: int = 1) -> bool:
+        """Whether the node has yet to lay out so many of the store's views."""
         status = self._call(srv.Status)
-        return bool(status.views and not status.laid_out)
+        return bool(status.laid_out < min(status.views, needed))
 
     def locate(self, features: Features, count: int, near: Place | None) -> list[Sighting]:
         answer = self._call(
@@ -56,9 +59,11 @@ class RemoteRetrieval:
             scan_poses=floats(surroundings.poses),
             scans=floats(surroundings.scans),
             blockages=floats(surroundings.blockages),
+            leeway_m=surroundings.leeway_m,
         )
         waypoints = [Waypoint(one.view, one.bearing_rad, one.distance_m) for one in answer.waypoints]
-        return Route(np.reshape(answer.points, (-1, 2)), waypoints) if answer.points else None
+        points, fence = (np.reshape(values, (-1, 2)) for values in (answer.points, answer.fence))
+        return Route(points, waypoints, fence) if answer.points else None
 
     def context(self, settings: ContextSettings, observation: Array, goal: Array, previous: Sequence[str]) -> list[str]:
         request = {"observation": floats(observation), "goal": floats(goal), "previous": list(previous)}

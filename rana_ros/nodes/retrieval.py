@@ -2,19 +2,21 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from rana_interfaces import msg, srv
+from visualization_msgs.msg import MarkerArray
 
 from rana_ros.camera.calibration import Lens
 from rana_ros.camera.images import decode_photo
 from rana_ros.core.errors import RanaError
 from rana_ros.core.settings import ContextSettings
 from rana_ros.core.shapes import BEAMS, DESCRIPTOR
-from rana_ros.nodes.base import StoreNode
+from rana_ros.nodes.base import LATCHED, Check, StoreNode
 from rana_ros.nodes.convert import camera_message, floats, octets, photo_message, place_message, to_camera, to_place
+from rana_ros.nodes.displays import layout_markers
 from rana_ros.perception.features import Features
 from rana_ros.perception.vision import Vision
 from rana_ros.retrieval.interface import Surroundings
@@ -38,19 +40,31 @@ class Node(StoreNode):
         self._library = Library(self.open_store(), vision)
         self._retriever = Retriever(self._library)
         self._closing, self._trouble = threading.Event(), ""
-        self._serve(srv.Search, "search", self._search)
-        self._serve(srv.Locate, "locate", self._locate)
-        self._serve(srv.Resolve, "resolve", self._resolve)
-        self._serve(srv.Route, "route", self._route)
-        self._serve(srv.Context, "context", self._choose_context)
-        self._serve(srv.Picture, "picture", self._picture)
-        self._serve(srv.Status, "status", self._status)
+        self.serve(srv.Search, "retrieval/search", self._search)
+        self.serve(srv.Locate, "retrieval/locate", self._locate)
+        self.serve(srv.Resolve, "retrieval/resolve", self._resolve)
+        self.serve(srv.Route, "retrieval/route", self._route)
+        self.serve(srv.Context, "retrieval/context", self._choose_context)
+        self.serve(srv.Picture, "retrieval/picture", self._picture)
+        self.serve(srv.Status, "retrieval/status", self._status)
+        self._layout_out = self.create_publisher(MarkerArray, "debug/layout", LATCHED)
         self._indexer = threading.Thread(target=self._keep_up)
         self._indexer.start()
 
     def close(self) -> None:
         self._closing.set()
         self._indexer.join()
+
+    def checks(self) -> Iterator[Check]:
+        try:
+            status = self._status(None)
+        except RanaError as error:
+            status = {"error": str(error)}
+        text = status["error"] or f"{status['laid_out']} of {status['views']} views laid out"
+        empty = not (status["error"] or status["views"])
+        yield Check(
+            "store", not (status["error"] or empty), "empty: `rana record on`, and drive round" if empty else text
+        )
 
     def _keep_up(self) -> None:
         """While views keep coming, rebuilding the layout gets at most a tenth of the time."""
@@ -59,7 +73,7 @@ class Node(StoreNode):
             if self._closing.is_set():
                 raise _Closing
 
-        stale, due_s = False, 0.0
+        stale, due_s, shown = False, 0.0, None
         while not self._closing.is_set():
             try:
                 self._library.index_new(check)
@@ -69,6 +83,8 @@ class Node(StoreNode):
                     started_s = time.monotonic()
                     self._retriever.rebuild_layout()
                     stale, due_s = False, started_s + 10 * (time.monotonic() - started_s)
+                if self._retriever.atlas is not shown and self._layout_out.get_subscription_count():
+                    self._layout_out.publish(layout_markers(shown := self._retriever.atlas))
                 self._trouble = ""
             except _Closing:
                 return
@@ -76,15 +92,6 @@ class Node(StoreNode):
                 self._trouble = f"the store cannot be indexed: {error}"
                 self.get_logger().error(self._trouble, throttle_duration_sec=30)
             self._closing.wait(POLL_S)
-
-    def _serve(self, kind: Any, name: str, answer: Callable[[Any], dict[str, Any]]) -> None:
-        def respond(request: Any, response: Any) -> Any:
-            try:
-                return kind.Response(**answer(request))
-            except (RanaError, ValueError) as error:
-                return kind.Response(error=" ".join(str(error).split()))
-
-        self.create_service(kind, f"retrieval/{name}", respond)
 
     def _search(self, request: Any) -> dict[str, Any]:
         photo = decode_photo(bytes(request.photo.data), "the photo")
@@ -108,11 +115,12 @@ class Node(StoreNode):
     def _route(self, request: Any) -> dict[str, Any]:
         poses, blockages = np.reshape(request.scan_poses, (-1, 3)), np.reshape(request.blockages, (-1, 2))
         scans = np.reshape(request.scans, (len(poses), BEAMS, 2))
-        around = Surroundings(to_camera(request.camera), request.radius_m, poses, scans, blockages)
+        around = Surroundings(to_camera(request.camera), request.radius_m, poses, scans, blockages, request.leeway_m)
         route = self._retriever.route(to_place(request.start), to_place(request.goal), around, _bounded(request.size))
         if route is None:
             return {}
-        return {"points": floats(route.points), "waypoints": [msg.Waypoint(**vars(one)) for one in route.waypoints]}
+        waypoints = [msg.Waypoint(**vars(one)) for one in route.waypoints]
+        return {"points": floats(route.points), "waypoints": waypoints, "fence": floats(route.fence)}
 
     def _choose_context(self, request: Any) -> dict[str, Any]:
         observation, goal = (np.reshape(values, DESCRIPTOR) for values in (request.observation, request.goal))

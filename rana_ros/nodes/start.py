@@ -2,11 +2,16 @@
 
 import importlib
 import importlib.util
+import os
 import signal
 import sys
 import threading
+import time
+from typing import Any
 
 from rana_ros.core.errors import RanaError
+
+_LAST_WORK_S = 3.0
 
 
 def require_ros() -> None:
@@ -18,6 +23,15 @@ def require_ros() -> None:
         raise RanaError(
             "rana_interfaces is not built: run `make setup`, or give colcon `--base-paths . rana_interfaces`"
         )
+
+
+def _finish_workers(executor: Any) -> None:
+    """Spin on, so that a last result reaches its client and workers get their answers. One that hangs is abandoned."""
+    started_s = time.monotonic()
+    while (spun_s := time.monotonic() - started_s) < 0.2 or threading.active_count() > 1:
+        executor.spin_once(timeout_sec=0.02)
+        if spun_s > _LAST_WORK_S:
+            os._exit(int(sys.exc_info()[1] is not None))
 
 
 def start(module: str) -> None:
@@ -35,12 +49,14 @@ def start(module: str) -> None:
         node, executor = importlib.import_module(module).Node(), SingleThreadedExecutor()
         executor.add_node(node)
         try:
+            if node.autostart:
+                node.trigger_configure()
+                node.trigger_activate()
             while not stop.is_set():
                 executor.spin_once(timeout_sec=0.1)
         finally:
             node.close()
-            for _ in range(10):  # Lets a last result reach its client.
-                executor.spin_once(timeout_sec=0.02)
+            _finish_workers(executor)
             node.destroy_node()
             rclpy.shutdown()
     except RanaError as error:

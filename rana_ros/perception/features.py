@@ -28,7 +28,7 @@ class Features:
 
     @cached_property
     def sights(self) -> Array:
-        """(PATCHES, 3): from the lens to each patch's surface, in the robot's frame."""
+        """(PATCHES, 3): from the lens to each patch's surface, along the robot's axes."""
         return np.asarray(self.grid.rays() * np.exp(self.patches[:, LOG_DEPTH, None]))
 
     @cached_property

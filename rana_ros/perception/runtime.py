@@ -33,6 +33,7 @@ class Network:
         self._session = onnxruntime.InferenceSession(bundle.graph(name), options, providers=providers)
         if provider not in self._session.get_providers():
             raise absent
+        self.provider = str(self._session.get_providers()[0])
 
     def __call__(self, **inputs: Array) -> list[Array]:
         return list(self._session.run(None, inputs))

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from rana_ros.core.geometry import Array, Pose2, transform
+from rana_ros.core.geometry import Array, Pose2, between, compose, transform
 from rana_ros.core.shapes import GRID
 from rana_ros.perception.features import Picture
 
@@ -20,7 +20,8 @@ def shading_difference(view: Picture, photo: Picture, pose: Pose2) -> float:
     The view is warped onto the photo by the predicted depths. A median in each block ignores the edges that this
     misplaces. Infinite where the two share too little.
     """
-    points = transform(np.array(pose), photo.features.sights + photo.features.camera.centre)
+    between_mounts = between(view.features.camera.mount, compose(pose, photo.features.camera.mount))
+    points = transform(between_mounts, photo.features.sights + photo.features.camera.centre)
     projection = view.features.camera.resized(_SIDE_PX, _SIDE_PX).projection
     projected = points @ projection[:, :3].T + projection[:, 3]
     found = (projected[:, :2] / np.maximum(projected[:, 2:], 0.05)).astype(np.float32).reshape(GRID, GRID, 2)

@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from rana_ros.core.bundle import Bundle, sha256
 from rana_ros.core.camera import Camera
-from rana_ros.core.geometry import Array, Pose2
+from rana_ros.core.geometry import Array, Pose2, compose, invert
 from rana_ros.core.settings import ModelSettings
 from rana_ros.perception.encoder import Encoder
 from rana_ros.perception.features import Features
@@ -24,7 +24,7 @@ _BLANK = 0.28
 
 @dataclass(frozen=True)
 class Comparison:
-    """The second view's `pose` as seen from the first, its expected error, and the probability that it is right."""
+    """The second base's `pose` as seen from the first, its expected error, and the probability that it is right."""
 
     pose: Pose2
     sigma_m: float
@@ -40,6 +40,7 @@ class Vision:
             Network(head, f"{n}.onnx", settings) for n in ("lift", "match", "judge")
         )
         self._encoder = Encoder(settings)
+        self.provider = self._lift.provider
         parts = self._encoder.checksum, self._lift.checksum, self._judge.checksum
         self.checksum = sha256("".join(parts).encode())[:16]
 
@@ -56,6 +57,8 @@ class Vision:
             (verdicts,) = self._judge(patch_clues=solved.patch_clues, pair_clues=solved.pair_clues)
             sigmas, chances = np.exp(verdicts[:, 1:3]), expit(verdicts[:, ::3])
             chances[[a.blank or b.blank for a, b in zip(firsts[batch], seconds[batch], strict=True)], 0] *= _BLANK
-            for pose, sigma, chance in zip(solved.alignment.poses, sigmas.tolist(), chances.tolist(), strict=True):
+            mounts = np.array([[one.camera.mount for one in side[batch]] for side in (firsts, seconds)])
+            poses = compose(mounts[0], compose(solved.alignment.poses, invert(mounts[1])))
+            for pose, sigma, chance in zip(poses, sigmas.tolist(), chances.tolist(), strict=True):
                 comparisons.append(Comparison(Pose2.of(pose), *sigma, *chance))
         return comparisons

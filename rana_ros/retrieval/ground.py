@@ -1,10 +1,12 @@
 """What predicted scans and past drives say of the ground: free, taken, or unknown."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy import ndimage
 
-from rana_ros.core.geometry import Array, transform
+from rana_ros.core.geometry import Array, compose, transform
 from rana_ros.core.lattice import Lattice
 from rana_ros.core.shapes import BEAMS
 from rana_ros.retrieval.layout import Layout
@@ -52,12 +54,21 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Ground:
-    """One component's ground. `rows` are its views."""
+    """One component's ground. `rows` are its views. `tracks` is the part of `driven` that odometry vouches for."""
 
     lattice: Lattice
     rows: Array
+    views: list[str]
     seen: Evidence
     driven: Array
+    tracks: Array
+
+    @cached_property
+    def astray_m(self) -> Array:
+        """From each cell to the nearest track. Pictures with no odometry may have been taken by someone on a stair."""
+        if not self.tracks.any():
+            return np.full(self.lattice.shape, np.inf)
+        return np.asarray(ndimage.distance_transform_edt(~self.tracks) * CELL_M)
 
     @classmethod
     def of(cls, layout: Layout, component: int, scans: list[Array]) -> "Ground":
@@ -66,9 +77,12 @@ class Ground:
         lattice = Lattice.around(poses, CELL_M, REACH_M + 1)
         bearings = np.array([camera.bearings(BEAMS) for camera in cameras])
         scales = np.array([layout.scale(camera) for camera in cameras])
-        seen = Evidence.of(lattice, poses, bearings, np.array([scans[row] for row in rows]), scales)
+        mounts = compose(poses, np.array([camera.mount for camera in cameras]))
+        seen = Evidence.of(lattice, mounts, bearings, np.array([scans[row] for row in rows]), scales)
         steps = layout.odometry[layout.components[layout.odometry.a] == component]
         between_views = transform(layout.poses[steps.a, None], np.linspace(0, steps.motion[:, :2], 12, axis=1))
-        driven = np.zeros(lattice.shape, bool)
-        driven.flat[lattice.flat(np.vstack([poses[:, :2], between_views.reshape(-1, 2)]))] = True
-        return cls(lattice, rows, seen, driven)
+        tracks = np.zeros(lattice.shape, bool)
+        tracks.flat[lattice.flat(between_views.reshape(-1, 2))] = True
+        driven = tracks.copy()
+        driven.flat[lattice.flat(poses)] = True
+        return cls(lattice, rows, [layout.views[row].id for row in rows.tolist()], seen, driven, tracks)

@@ -1,8 +1,10 @@
 """What the navigator asks of retrieval, in the same process or over ROS. No call depends on an earlier one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
+
+import numpy as np
 
 from rana_ros.core.camera import Camera
 from rana_ros.core.geometry import Array
@@ -26,21 +28,29 @@ class Sighting:
 
 @dataclass(frozen=True)
 class Surroundings:
-    """In the robot's frame: recent `scans` (K, BEAMS, 2) from `poses` (K, 3), and `blockages` (B, 2)."""
+    """In the robot's frame: recent `scans` (K, BEAMS, 2) from `poses` (K, 3), and `blockages` (B, 2).
+
+    With a `leeway_m` above zero, the robot must keep that near to a recorded drive.
+    """
 
     camera: Camera
     radius_m: float
     poses: Array
     scans: Array
     blockages: Array
+    leeway_m: float = 0.0
 
 
 @dataclass(frozen=True)
 class Route:
-    """`points` (N, 2) lie in the frame of the start. `waypoints` are the `linked` context."""
+    """`points` (N, 2) lie in the frame of the start. `waypoints` are the `linked` context.
+
+    The `fence` (F, 2) is where a wall would have to stand to keep the body within its leeway, near the start.
+    """
 
     points: Array
     waypoints: list[Waypoint]
+    fence: Array = field(default_factory=lambda: np.zeros((0, 2)))
 
 
 class Retrieval(Protocol):

@@ -1,6 +1,7 @@
 """The shortest drivable route, and the stored views along it: the `linked` context."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import ndimage
@@ -24,13 +25,19 @@ _UNSEEN = 0.3
 _MOST_UNSEEN_M = 5.0
 """A route that needs more unseen ground than this is a guess, such as one round the outside of the house."""
 _SHORT_M = 0.6
+_FENCED_M = 1.5
 
 
 def plan_route(
     layout: Layout, ground: Ground, start: Array, goal: Array, around: Surroundings, size: int
 ) -> Route | None:
     cost, taken, known = _costs(ground, start, around, layout.scale(around.camera))
-    lattice = ground.lattice
+    lattice, fence = ground.lattice, np.zeros((0, 2))
+    if around.leeway_m:
+        if lattice.read(ground.astray_m, start) > 2 * around.leeway_m:
+            return None
+        straying, fence = _keep_to_tracks(ground, start, around)
+        cost += straying
     cost.flat[lattice.flat(start)] = 1
     paths = Routes(lattice, cost).to(start)
     # A goal may lie against a wall, so the route may end beside it, but not on the wall's other side.
@@ -45,8 +52,18 @@ def plan_route(
     if np.diff(travel(points)) @ (lattice.read(known, points[1:]) < _UNSEEN) > _MOST_UNSEEN_M:
         return None
     points[0] = start[:2]
-    views = [layout.views[row].id for row in ground.rows.tolist()]
-    return route_along(points, start, goal, views, layout.poses[ground.rows], size)
+    return replace(route_along(points, start, goal, ground.views, layout.poses[ground.rows], size), fence=fence)
+
+
+def _keep_to_tracks(ground: Ground, start: Array, around: Surroundings) -> tuple[Array, Array]:
+    """What straying adds to each cell's cost, and the fence. A robot that has strayed may only come back."""
+    lattice, astray_m = ground.lattice, ground.astray_m
+    points = transform(invert(start), lattice.points(np.indices(lattice.shape).transpose(1, 2, 0)))
+    limit_m = max(around.leeway_m, float(lattice.read(astray_m, start))) + CELL_M / 2
+    allowed = astray_m < np.where(length(points) < 2 * around.leeway_m, limit_m, around.leeway_m + CELL_M / 2)
+    beyond_m = astray_m - limit_m - around.radius_m
+    fence = points[(beyond_m > 0) & (beyond_m <= CELL_M) & (length(points) < _FENCED_M)]
+    return np.where(allowed, (astray_m / around.leeway_m) ** 2, np.inf), fence
 
 
 def _costs(ground: Ground, start: Array, around: Surroundings, scale: float) -> tuple[Array, ...]:
@@ -56,7 +73,8 @@ def _costs(ground: Ground, start: Array, around: Surroundings, scale: float) -> 
     """
     lattice, poses = ground.lattice, compose(start, around.poses)
     bearings = np.tile(around.camera.bearings(BEAMS), (len(poses), 1))
-    live = Evidence.of(lattice, poses, bearings, around.scans, np.full(len(poses), scale))
+    mounts = compose(poses, around.camera.mount)
+    live = Evidence.of(lattice, mounts, bearings, around.scans, np.full(len(poses), scale))
     stored = np.where(ground.driven, 0, ground.seen.taken)
     taken = live.known * live.taken + (1 - live.known) * stored > 0.45
     taken.flat[lattice.flat(poses)] = False

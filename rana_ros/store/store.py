@@ -1,6 +1,8 @@
-"""The store: a folder whose database holds views and missions. `docs/store.md` gives the format."""
+"""The store: a folder whose database holds views, missions and named places. `docs/store.md` gives the format."""
 
 import os
+import sqlite3
+import unicodedata
 import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -14,20 +16,37 @@ from rana_ros.core.errors import RanaError
 from rana_ros.core.values import Mission, View
 from rana_ros.store.database import DamagedError, transaction
 
-FORMAT = 1
+FORMAT = 2
 DATABASE = "store.db"
 _APPLICATION_ID = int.from_bytes(b"RANA", "big")
+_TO_FORMAT_2 = (
+    "CREATE TABLE places (key TEXT PRIMARY KEY, name TEXT NOT NULL, view TEXT NOT NULL)",
+    "PRAGMA user_version = 2",
+)
 _SCHEMA = f"""
 BEGIN;
 PRAGMA application_id = {_APPLICATION_ID};
-PRAGMA user_version = {FORMAT};
 CREATE TABLE views (arrival INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, facts TEXT NOT NULL);
 CREATE TABLE missions (arrival INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, facts TEXT NOT NULL);
 CREATE TABLE images (id TEXT PRIMARY KEY, sha256 TEXT NOT NULL, jpeg BLOB NOT NULL);
+{";".join(_TO_FORMAT_2)};
 COMMIT;
 """
 _VIEW, _MISSION = TypeAdapter(View), TypeAdapter(Mission)
 _Record = TypeVar("_Record")
+MOST_NAME = 100
+
+
+def _format(database: sqlite3.Connection) -> int:
+    return int(database.execute("PRAGMA user_version").fetchone()[0])
+
+
+def place_key(name: str) -> str:
+    """Names that differ only in case, spacing or Unicode form are one name."""
+    name = " ".join(name.split())
+    if not (0 < len(name) <= MOST_NAME and name.isprintable()):
+        raise RanaError(f"a place's name must be from 1 to {MOST_NAME} printable characters")
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 class Store:
@@ -40,7 +59,7 @@ class Store:
             raise RanaError(f"{folder} is not a store: `rana ingest` makes one in a new or empty folder")
         with transaction(self._path) as database:
             (application,) = database.execute("PRAGMA application_id").fetchone()
-            (version,) = database.execute("PRAGMA user_version").fetchone()
+            self.format = version = _format(database)
         if application != _APPLICATION_ID:
             raise RanaError(f"{folder} is not a store: its {DATABASE} is empty or belongs to another program")
         if version > FORMAT:
@@ -104,6 +123,56 @@ class Store:
         if row is None:
             raise RanaError(f"{self.folder} has no picture {key}")
         return bytes(row[0])
+
+    def view_id(self, start: str) -> str:
+        """The one id that starts so."""
+        start = start.strip().lower()
+        with transaction(self._path) as database:
+            found = database.execute("SELECT id FROM views WHERE id >= ? ORDER BY id LIMIT 2", (start,)).fetchall()
+        found = [key for (key,) in found if key.startswith(start)]
+        if len(found) != 1:
+            raise RanaError(f"the store has {'several views that start' if found else 'no view'} {start[:40]!r}")
+        return str(found[0])
+
+    def rank(self, view: str) -> int:
+        """How many views had arrived, with this one."""
+        with transaction(self._path) as database:
+            query = "SELECT count(*) FROM views WHERE arrival <= (SELECT arrival FROM views WHERE id = ?)"
+            return int(database.execute(query, (view,)).fetchone()[0])
+
+    def places(self) -> dict[str, str]:
+        """Each name's view."""
+        with transaction(self._path) as database:
+            return {} if _format(database) < 2 else dict(database.execute("SELECT name, view FROM places ORDER BY key"))
+
+    def place(self, name: str) -> str:
+        places = self.places()
+        for known, view in places.items():
+            if place_key(known) == place_key(name):
+                return view
+        known = f"there are {', '.join(list(places)[:20])}" if places else "`rana place add` names one"
+        raise RanaError(f"no place is called {name[:MOST_NAME]!r}: {known}")
+
+    def require_free(self, name: str) -> None:
+        if place_key(name) in map(place_key, self.places()):
+            raise RanaError(f"a place is called {name!r} already: remove it first")
+
+    def add_place(self, name: str, view: str) -> None:
+        """A store of format 1 becomes one of format 2 in the same transaction. Until then it needs no change."""
+        self.require_free(name)
+        row = place_key(name), " ".join(name.split()), self.view_id(view)
+        with transaction(self._path) as database:
+            database.execute("BEGIN IMMEDIATE")
+            for statement in _TO_FORMAT_2 if _format(database) < 2 else ():
+                database.execute(statement)
+            if not database.execute("INSERT OR IGNORE INTO places VALUES (?, ?, ?)", row).rowcount:
+                raise RanaError(f"{name!r} was taken just now")
+
+    def remove_place(self, name: str) -> None:
+        """Its view stays."""
+        self.place(name)
+        with transaction(self._path) as database:
+            database.execute("DELETE FROM places WHERE key = ?", (place_key(name),))
 
     def problems(self) -> Iterator[str]:
         """Read everything, and say what is damaged. Each record is a transaction, so recording goes on meanwhile."""

@@ -18,6 +18,14 @@ class Episode:
     geodesic_m: float
 
 
+def episode_rng(scene_seed: int, seed: int, number: int) -> np.random.Generator:
+    return np.random.default_rng([trial_seed(scene_seed, seed), 1, number])
+
+
+def trial_seed(scene_seed: int, seed: int) -> int:
+    return seed + 1_000_003 * scene_seed
+
+
 def random_episode(
     floor: Floor, rng: np.random.Generator, nearest_m: float = 1.5, farthest_m: float = 10.0, start: Pose2 | None = None
 ) -> Episode:

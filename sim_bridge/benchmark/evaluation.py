@@ -16,12 +16,12 @@ from rana_ros.perception.features import Picture
 from rana_ros.perception.vision import Vision
 from rana_ros.retrieval.library import Library, Progress
 from rana_ros.retrieval.retriever import Retriever
-from sim_bridge.benchmark.episodes import random_episode
+from sim_bridge.benchmark.episodes import episode_rng, random_episode, trial_seed
 from sim_bridge.benchmark.failures import Truth, find_cause
 from sim_bridge.benchmark.metrics import Record
 from sim_bridge.benchmark.stores import Recording, scene_store
 from sim_bridge.simulators.buildings import load_scene
-from sim_bridge.simulators.changes import changed
+from sim_bridge.simulators.changes import changed, exposed
 from sim_bridge.simulators.embedded import Simulator
 from sim_bridge.simulators.robots import ROBOTS
 
@@ -37,6 +37,7 @@ class Conditions:
     recording: Recording = field(default_factory=Recording)
     distance_m: tuple[float, float] = (1.5, 10.0)
     changed: bool = False
+    exposed: bool = False
 
 
 class Trial:
@@ -47,7 +48,7 @@ class Trial:
     ) -> None:
         self._name, self._conditions, self._vision = name, conditions, vision
         scene = load_scene(name)
-        self._seed = seed + 1_000_003 * scene.seed
+        self._seeds, self._seed = (scene.seed, seed), trial_seed(scene.seed, seed)
         self.simulator = recorder = Simulator(scene, ROBOTS[conditions.store_robot or conditions.robot])
         stage("recording")
         store, poses = scene_store(recorder, conditions.recording, self._seed)
@@ -62,10 +63,13 @@ class Trial:
 
     def run(self, number: int, settings: Settings, brain: Brain | None, watch: Watch = lambda *_: None) -> Record:
         """`watch` is called after each of the navigator's steps, with the true goal."""
-        simulator, rng = self.simulator, np.random.default_rng([self._seed, 1, number])
+        simulator, rng = self.simulator, episode_rng(*self._seeds, number)
         episode = random_episode(simulator.floor, rng, *self._conditions.distance_m)
         simulator.place(episode.start, rng)
-        photo = decode_photo(to_jpeg(simulator.photo(episode.goal)), "the goal").image
+        photo = simulator.photo(episode.goal)
+        if self._conditions.exposed:
+            photo = exposed(photo, np.random.default_rng([self._seed, 3, number]))
+        photo = decode_photo(to_jpeg(photo), "the goal").image
         picture = Picture(photo, self._vision.encode(photo, simulator.robot.camera))
         navigator = Navigator(picture, self._vision, self.retriever, settings, brain)
         path, seconds = [], 0.0

@@ -59,7 +59,7 @@ def demo(
                 nodes.check()
                 jpeg, distance_m = bridge.photo()
                 typer.echo(f"Goal {number}: a new photo, {distance_m:.1f} m away")
-                result = watch_mission(client, jpeg, None)
+                result = watch_mission(client, photo=jpeg)
                 typer.echo(f"Goal {number}: {describe(result)}; true final distance {bridge.truth().goal_m:.2f} m")
                 if result.outcome is Outcome.CANCELLED:
                     raise typer.Abort

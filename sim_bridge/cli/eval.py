@@ -32,6 +32,7 @@ def evaluate(
     tour: Annotated[bool, typer.Option("--tour", help="The store is one unbroken drive.")] = False,
     bare: Annotated[bool, typer.Option("--bare", help="The store has no odometry and no order.")] = False,
     changed: Annotated[bool, typer.Option("--changed", help="Light and furniture change after recording.")] = False,
+    exposed: Annotated[bool, typer.Option("--exposed", help="Goal photos have another exposure.")] = False,
     distance: Annotated[tuple[float, float], typer.Option(help="Nearest and farthest goal, in metres.")] = (1.5, 10),
     max_steps: Annotated[int, typer.Option(min=1)] = 500,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write each episode, and draw failures.")] = None,
@@ -58,7 +59,7 @@ def evaluate(
     }
     settings, names = common.load_settings(config, assignments, defaults), scene_names(scene)
     conditions, vision = (
-        Conditions(robot, store_robot, Recording(views, tour, bare), distance, changed),
+        Conditions(robot, store_robot, Recording(views, tour, bare), distance, changed, exposed),
         Vision(settings.models),
     )
     brain = load_brain(settings, vision)

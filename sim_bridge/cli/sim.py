@@ -1,10 +1,15 @@
+import json
+import os
+import signal
 import time
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rana_ros.cli import common
+from sim_bridge.cli.eval import RobotName
 
 if TYPE_CHECKING:
     from rana_ros.nodes.client import Client
@@ -50,3 +55,46 @@ def distance(namespace: common.NamespaceOption = "") -> None:
     """Print the true distance to where the last photo was taken."""
     with common.connect(namespace) as client:
         typer.echo(f"{connect_bridge(client).truth().goal_m:.2f} m")
+
+
+@app.command()
+def event(name: str, value: Annotated[float, typer.Argument()] = 1, namespace: common.NamespaceOption = "") -> None:
+    """Switch a fault on (1) or off (0), or put a person in the way for VALUE seconds."""
+    with common.connect(namespace) as client:
+        connect_bridge(client).event(common.text(name), value)
+
+
+@app.command()
+def missions(
+    scene: Annotated[str, typer.Option(help="A mesh file, house:SEED or office:SEED.")],
+    episodes: Annotated[int, typer.Option(min=1)] = 10,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    robot: Annotated[RobotName, typer.Option()] = "paper",
+    people: Annotated[
+        bool, typer.Option("--people", help="A person stands or crosses in two missions of three.")
+    ] = False,
+    bridge: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="A setting of the bridge.")] = None,
+    config: common.ConfigOption = None,
+    assignments: common.SetOption = None,
+) -> None:
+    """Start the four nodes, and drive the episodes of `rana eval` through them. Prints a JSON line for each."""
+    from rana_ros.core.settings import make_settings
+    from rana_ros.nodes.start import require_ros
+    from rana_ros.perception.vision import Vision
+    from sim_bridge.benchmark.evaluation import Conditions, Trial
+    from sim_bridge.processes import private_network
+    from sim_bridge.simulators.robots import ROBOTS
+
+    require_ros()
+    from sim_bridge.benchmark.drill import drill
+
+    values = {**ROBOTS[robot].settings(), "mission.max_steps": 500, **common.read_values(config, assignments)}
+    bridge_values = {**common.read_values(None, bridge), "scene": scene, "robot": robot, "seed": seed}
+    with common.progress() as stage:
+        store = Trial(
+            scene, seed, Conditions(robot), Vision(make_settings(values).models), stage
+        ).retriever.library.store
+    os.environ.update(private_network())
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for run in drill(store.folder, episodes, bridge_values, values, people):
+        typer.echo(json.dumps(asdict(run)))

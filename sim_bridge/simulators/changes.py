@@ -36,6 +36,12 @@ def changed(scene: Scene, rng: np.random.Generator) -> Scene:
     return Scene(surfaces, things, int(rng.integers(2**31)), tuple(light.tolist()))
 
 
+def exposed(photo: Array, rng: np.random.Generator) -> Array:
+    """As another camera would take it: 10 to 30% darker or brighter, with another contrast and white balance."""
+    gain = 1 + rng.choice([-1, 1]) * rng.uniform(0.1, 0.3) + rng.uniform(-0.08, 0.08) * np.array([1, 0, -1])
+    return np.asarray(np.clip(128 * gain * (photo / 128) ** rng.uniform(0.85, 1.15), 0, 255), np.uint8)
+
+
 def _footprint(thing: Thing, pose: Pose2) -> Array:
     depth, width, _ = thing.size_m
     return transform(pose, np.mgrid[-depth / 2 : depth / 2 : 0.03, -width / 2 : width / 2 : 0.03].reshape(2, -1).T)

@@ -60,11 +60,11 @@ class Renderer:
 
     def depth(self, camera: Camera, pose: Pose2) -> Array:
         """(height, width) metres along the optical axis."""
-        return self.distances(*_world_rays(camera, pose)).reshape(camera.height, camera.width)
+        return self.distances(*world_rays(camera, pose)).reshape(camera.height, camera.width)
 
     def colour(self, camera: Camera, pose: Pose2) -> Array:
         """(height, width, 3) RGB bytes."""
-        origin, rays = _world_rays(camera, pose)
+        origin, rays = world_rays(camera, pose)
         hits = self._cast(origin, rays)
         depth, rows = np.minimum(hits["tfar"], FAR_M), self._table.take(hits["primID"], axis=0)
         facing = np.einsum("ij,ij->i", rows[:, :3], rays)
@@ -96,8 +96,8 @@ class Renderer:
         return hits
 
 
-def _world_rays(camera: Camera, pose: Pose2) -> tuple[Array, Array]:
-    origin = np.array([pose.x, pose.y, camera.mount_height_m], np.float32)
+def world_rays(camera: Camera, pose: Pose2) -> tuple[Array, Array]:
+    origin = np.array([*transform(pose, camera.mount[:2]), camera.mount_height_m], np.float32)
     return origin, transform(np.array([0, 0, pose.yaw], np.float32), camera.rays())
 
 

@@ -16,12 +16,15 @@ class Robot:
     camera: Camera
 
     def settings(self) -> dict[str, float]:
-        """What the robot's owner would tell rana_ros about it."""
+        """What the robot's owner would tell rana_ros about it. Simulated scenes have no stairs and no glass."""
         return {
             "robot.radius_m": self.radius_m,
             "camera.height_m": self.camera.mount_height_m,
             "robot.speed_mps": 0.6,
             "robot.turn_rps": 1.5,
+            "robot.accel_mps2": 1.5,
+            "robot.turn_accel_rps2": 6.0,
+            "robot.shortcuts": True,
         }
 
 

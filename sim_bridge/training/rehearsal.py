@@ -98,7 +98,7 @@ class Rehearsal:
         simulator.act(motion)
         if simulator.collisions > collisions:
             self._obstacles.see(simulator.robot.camera, self._scan(), simulator.pose)
-            self._obstacles.bumped()
+            self._obstacles.bumped(simulator.pose)
         self._policy.made(motion)
         self._last, self._looking_round, self.steps = motion, self._looking_round - 1, self.steps + 1
         facing = abs(wrap(self._goal.yaw - simulator.pose.yaw)) < IN_SIGHT_RAD
