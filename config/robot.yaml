@@ -5,7 +5,7 @@
     camera:
       height_m: 0.3
       pitch_deg: 0.0
+      forward_m: 0.0
     robot:
       radius_m: 0.18
       speed_mps: 0.2
-      stamped_cmd_vel: false

@@ -10,6 +10,7 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 TOPICS = {"image": "camera/image_raw", "camera_info": "camera/camera_info", "odom": "odom", "cmd_vel": "cmd_vel"}
+TOPICS |= {name: name for name in ("scan", "joy", "bumper", "cliff", "e_stop", "docked")}
 
 
 def nodes(context: object) -> list[Node]:
@@ -30,7 +31,10 @@ def nodes(context: object) -> list[Node]:
             parameters=parameters,
             remappings=remappings,
             output="screen",
-            on_exit=Shutdown(reason=f"the {name} node ended"),
+            # The retrieval node keeps no state of its own, so a new one carries on where the last left off.
+            respawn=name == "retrieval",
+            respawn_delay=2.0,
+            on_exit=None if name == "retrieval" else Shutdown(reason=f"the {name} node ended"),
         )
         for name in ("ingest", "retrieval", "policy")
     ]

@@ -58,11 +58,10 @@ class Nodes:
             "--params-file",
             str(file),
         ]
+        command += ["-r", f"__ns:=/{self._namespace}", "-r", "/clock:=clock"]  # Each simulator has a time of its own.
         environment = os.environ | {"ROS_LOG_DIR": str(self._folder / "ros"), "OMP_NUM_THREADS": "1"}
         with (self._folder / f"{name}.log").open("wb") as log:
-            self.processes[name] = subprocess.Popen(
-                [*command, "-r", f"__ns:=/{self._namespace}"], stdout=log, stderr=log, env=environment
-            )
+            self.processes[name] = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
 
     def wait_until_up(self, client: "Client") -> None:
         """A node's services appear before it has finished starting, but are answered only afterwards."""

@@ -46,7 +46,5 @@ def test_a_strong_match_in_a_copied_room_waits_for_its_rival(vision, tmp_path, e
     assert not goal.arrived()
     goal.leave(twin)
     look_round(GOAL)
-    if exposure == 1:
-        assert goal.arrived()
-    else:
-        assert STRONG_SCORE < goal.score() < CONCLUSIVE_SCORE + 1, "other light earns no bonus, and rules nothing out"
+    assert goal.arrived()
+    assert (goal.score() > CONCLUSIVE_SCORE + 3) == (exposure == 1), "only the same light adds to the score"

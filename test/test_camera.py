@@ -8,10 +8,12 @@ from PIL import ExifTags, Image
 
 from rana_ros.camera.calibration import Calibration, Lens, goal_photo
 from rana_ros.camera.images import Photo, decode_photo, read_photo, to_jpeg
+from rana_ros.camera.keyframes import ByOdometry
 from rana_ros.camera.messages import message_calibration, message_photo
 from rana_ros.core.camera import Camera
 from rana_ros.core.errors import RanaError
-from rana_ros.core.settings import CameraSettings
+from rana_ros.core.geometry import Pose2
+from rana_ros.core.settings import CameraSettings, IngestSettings
 
 RGB = np.random.default_rng(0).integers(256, size=(6, 8, 3), dtype=np.uint8)
 
@@ -159,3 +161,22 @@ def test_only_a_rectified_topic_follows_the_projection_matrix(topic, focal):
     info = SimpleNamespace(width=640, height=480, k=k, p=p, d=[-0.3, 0, 0, 0, 0], distortion_model="plumb_bob")
     calibration = message_calibration(info, topic)
     assert (calibration.k[0], any(calibration.d)) == (focal, focal == 300)
+
+
+def test_a_robot_that_spins_on_the_spot_keeps_each_heading_once():
+    keyframes, kept = ByOdometry(IngestSettings()), []
+    for odom in [Pose2(0, 0, yaw) for yaw in np.arange(0, 30, 0.03)] + [Pose2(x) for x in np.arange(0, 1.1, 0.02)]:
+        if keyframes.wants(odom):
+            kept.append(odom)
+            keyframes.kept = odom
+    assert 20 <= sum(not odom.x for odom in kept) <= 24
+    assert sum(odom.x > 0 for odom in kept) == 4
+
+
+def test_a_portrait_cameras_calibration_turns_with_its_picture():
+    image = np.zeros((30, 40, 3), np.uint8)
+    image[8, 25] = 255
+    calibration = Calibration.of(40, 30, [50, 0, 25, 0, 60, 8, 0, 0, 1], "plumb_bob", [])
+    upright, camera = Lens(CameraSettings(rotation_deg=90), calibration).rectify(Photo(image, "a frame"))
+    assert (camera.width, camera.height, camera.fx, camera.fy) == (30, 40, 60, 50)
+    assert upright[round(camera.cy), round(camera.cx), 0] == 255

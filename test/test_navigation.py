@@ -5,13 +5,15 @@ from itertools import pairwise
 import numpy as np
 import pytest
 from conftest import HOUSE
-from hypothesis import given
-from hypothesis import strategies as st
 
-from rana_ros.core.geometry import Pose2, compose, length, travel
-from rana_ros.core.settings import ContextSettings, RobotSettings
-from rana_ros.core.values import Action, Outcome
-from rana_ros.navigation.motion import Motion
+from rana_ros.camera.calibration import Lens, goal_photo
+from rana_ros.camera.images import Photo
+from rana_ros.core.camera import Camera
+from rana_ros.core.geometry import Pose2, length, travel
+from rana_ros.core.settings import CameraSettings, ContextSettings, RobotSettings
+from rana_ros.core.values import Action, Frame, Outcome
+from rana_ros.navigation.navigator import Navigator
+from rana_ros.perception.features import Picture
 from sim_bridge.benchmark.episodes import random_episode
 from sim_bridge.simulators.buildings import load_scene
 from sim_bridge.simulators.embedded import Simulator
@@ -116,17 +118,46 @@ def test_a_goal_behind_a_closed_door_is_blocked(simulator, mission):
     assert world.collisions <= 3
 
 
-@given(st.sampled_from(Action), st.floats(0.05, 1), st.floats(0.1, 2))
-def test_a_motion_keeps_to_the_limits_and_ends_where_it_should(action, speed_mps, turn_rps):
-    odom, now_s = np.zeros(3), 0.0
-    motion = Motion(action, Pose2(), now_s, RobotSettings(speed_mps=speed_mps, turn_rps=turn_rps))
-    while command := motion.command(Pose2.of(odom), now_s):
-        assert 0 <= command[0] <= speed_mps
-        assert abs(command[1]) <= turn_rps
-        odom, now_s = compose(odom, (command[0] * 0.05, 0, command[1] * 0.05)), now_s + 0.05
-    np.testing.assert_allclose(odom, action.value, atol=0.021)
+def test_without_shortcuts_it_keeps_to_the_tour(simulator, toured, mission, robot_settings):
+    settings = robot_settings.model_copy(update={"robot": RobotSettings(radius_m=0.1)})
+    driven, strayed_m = np.array(list(toured[1].poses.values())), []
+    start, goal = (Pose2.of(driven[row]) for row in (10, len(driven) // 2))
+
+    def measure(navigator):
+        strayed_m.append(length(driven - simulator.pose).min())
+
+    outcome, _ = mission(simulator, start, simulator.photo(goal), measure, settings)
+    assert outcome is Outcome.ARRIVED
+    assert max(strayed_m) < settings.robot.leeway_m + 0.2
+
+    cells = simulator.floor.lattice.points(np.argwhere(simulator.floor.roomy))
+    far = cells[length(cells[:, None] - driven[:, :2]).min(1).argmax()]
+    assert length(driven[:, :2] - far).min() > 3 * settings.robot.leeway_m
+    outcome, _ = mission(simulator, Pose2.at(far, 0), simulator.photo(goal), settings=settings)
+    assert (outcome, simulator.travelled_m) == (Outcome.BLOCKED, 0)
 
 
-@pytest.mark.parametrize(("odom", "now_s"), [(Pose2(), 5), (Pose2(-3), 0.1)])
-def test_a_motion_ends_when_it_makes_no_headway_or_odometry_jumps(odom, now_s):
-    assert Motion(Action.FORWARD, Pose2(), 0, RobotSettings()).command(odom, now_s) is None
+@pytest.mark.parametrize("rotation_deg", [90, 180])
+def test_a_camera_that_is_turned_and_off_centre_arrives(simulator, toured, vision, brain, robot_settings, rotation_deg):
+    camera = Camera.from_hfov(224, 300, 70, 1.25, 0.0, 0.08, -0.05)
+    published = camera.turned() if rotation_deg == 90 else camera
+    lens = Lens(
+        CameraSettings(
+            height_m=1.25, forward_m=0.08, left_m=-0.05, rotation_deg=rotation_deg, hfov_deg=published.hfov_deg
+        )
+    )
+
+    def take(pose):
+        return Photo(np.rot90(simulator.renderer.colour(camera, pose), rotation_deg // 90).copy(), "a frame")
+
+    episode = open_episode(simulator, 0)
+    simulator.place(episode.start, np.random.default_rng(0))
+    photo, photo_camera = goal_photo(take(episode.goal), None, lens, camera)
+    picture = Picture(photo, vision.encode(photo, photo_camera))
+    navigator = Navigator(picture, vision, toured[0], robot_settings, brain)
+    while isinstance(
+        step := navigator.step(Frame(*lens.rectify(take(simulator.pose)), simulator.odometry.pose)), Action
+    ):
+        simulator.act(step)
+    assert step.outcome is Outcome.ARRIVED
+    assert length(np.subtract(simulator.pose, episode.goal)) < 0.6

@@ -1,75 +1,38 @@
 """The nodes as separate processes on real DDS."""
 
-import queue
-import shutil
-import signal
+import pathlib
+import resource
+import subprocess
+import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 import pytest
-from conftest import HOUSE
-from geometry_msgs.msg import Twist
+import yaml
+from conftest import HOUSE, ROOT
+from geometry_msgs.msg import PoseStamped
+from nav_msgs.msg import Path
 from rana_interfaces import srv
+from robots import running, until
+from sensor_msgs.msg import Image
+from std_srvs.srv import Trigger
+from visualization_msgs.msg import MarkerArray
 
 from rana_ros.camera.images import to_jpeg
 from rana_ros.core.errors import RanaError
 from rana_ros.core.geometry import length
 from rana_ros.core.settings import ContextSettings
 from rana_ros.core.values import Outcome
-from rana_ros.nodes.client import Client
 from rana_ros.nodes.convert import photo_message
 from rana_ros.nodes.remote import RemoteRetrieval
 from rana_ros.store.store import Store
-from sim_bridge.client import SimClient
 from sim_bridge.processes import Nodes
-from sim_bridge.simulators.robots import ROBOTS
 
 
-class Robot:
-    def __init__(self, nodes, client, store):
-        self.nodes, self.client, self.store, self.bridge = nodes, client, store, SimClient(client)
-        self.commands, self._pool = queue.Queue(), ThreadPoolExecutor(2)
-        client.node.create_subscription(Twist, "cmd_vel", lambda m: self.commands.put((m.linear.x, m.angular.z)), 100)
-
-    def set_off(self):
-        """Start a mission, and return once the robot moves."""
-        while not self.commands.empty():
-            self.commands.get()
-        result = self._pool.submit(self.client.go, self.bridge.photo()[0])
-        while not any(self.commands.get(timeout=60)):
-            pass
-        return result
-
-    def last_command(self):
-        """Waits for the topic to go quiet."""
-        last = None
-        try:
-            while True:
-                last = self.commands.get(timeout=1)
-        except queue.Empty:
-            return last
-
-
-@contextmanager
-def running(folder, store, namespace, **more):
-    with Nodes(folder / "logs", namespace) as nodes, Client(namespace, timeout_s=30) as client:
-        nodes.start("habitat_bridge", {"scene": HOUSE, "speed": 3.0})
-        for name in ("ingest", "retrieval", "policy"):
-            nodes.start(name, {"use_sim_time": True, "store": str(store), **ROBOTS["paper"].settings(), **more})
-        nodes.wait_until_up(client)
-        yield Robot(nodes, client, store)
-
-
-@pytest.fixture
-def store(toured, tmp_path):
-    return shutil.copytree(toured[0].library.store.folder, tmp_path / "store")
-
-
-@pytest.fixture
-def robot(store, tmp_path):
-    with running(tmp_path, store, "one") as started:
+@pytest.fixture(scope="module")
+def robot(toured, tmp_path_factory):
+    with running(tmp_path_factory.mktemp("robot"), toured, "one") as started:
         yield started
 
 
@@ -90,50 +53,14 @@ def test_rana_go_drives_to_a_photo_in_its_own_namespace(rana, robot, tmp_path):
     result = rana("go", "--photo", tmp_path / "goal.jpg", "--namespace", "one")
     assert (result.returncode, result.stdout.split()[0]) == (0, "arrived")
     assert robot.bridge.truth().goal_m < 1
-    assert robot.last_command() == (0, 0)
-    assert [mission.outcome for mission in Store(robot.store).missions()] == [Outcome.ARRIVED]
+    assert robot.quiet()[1:] == (0, 0)
+    assert Store(robot.store).missions()[-1].outcome is Outcome.ARRIVED
     assert Store(robot.store).count() == views, "nothing is recorded until recording is turned on"
     assert "no robot serves /two/navigate" in rana("go", "--photo", tmp_path / "goal.jpg", "--namespace", "two").stderr
 
 
-def test_a_new_goal_replaces_the_old_and_stop_cancels(robot):
-    first, second = robot.set_off(), robot.set_off()
-    assert (first.result(30).outcome, first.result().reason) == (Outcome.CANCELLED, "a new goal replaced this one")
-    assert robot.client.stop()
-    assert second.result(30).outcome is Outcome.CANCELLED
-    assert robot.last_command() == (0, 0)
-    assert not robot.client.stop()
-
-
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_stops_the_robot_before_the_node_ends(robot, number):
-    mission, policy = robot.set_off(), robot.nodes.processes["policy"]
-    policy.send_signal(number)
-    assert mission.result(30).outcome is Outcome.CANCELLED
-    assert policy.wait(30) == 0
-    assert robot.last_command() == (0, 0)
-
-
-def test_a_dead_retrieval_node_ends_the_mission(robot):
-    mission = robot.set_off()
-    robot.nodes.processes["retrieval"].kill()
-    assert mission.result(60).outcome is Outcome.LOST
-    assert "retrieval/" in mission.result().reason
-    assert robot.last_command() == (0, 0)
-
-
-def test_silent_sensors_end_the_mission(store, tmp_path):
-    with running(
-        tmp_path, store, "one", use_sim_time=False, **{"robot.speed_mps": 0.2, "robot.turn_rps": 0.5}
-    ) as robot:
-        mission = robot.set_off()
-        robot.nodes.processes["habitat_bridge"].kill()
-        assert mission.result(30).outcome is Outcome.SENSOR_STALE
-        assert robot.last_command() == (0, 0)
-
-
 def test_a_bad_photo_and_an_empty_store_are_named_without_moving(tmp_path):
-    with running(tmp_path, tmp_path / "store", "one") as robot:
+    with running(tmp_path, None, "empty") as robot:
         before = robot.bridge.truth()
         assert "cannot read the goal photo" in robot.client.go(b"not a picture").reason
         result = robot.client.go(robot.bridge.photo()[0])
@@ -143,16 +70,18 @@ def test_a_bad_photo_and_an_empty_store_are_named_without_moving(tmp_path):
         assert (after.x, after.y, after.yaw) == (before.x, before.y, before.yaw)
 
 
-def test_an_official_checkpoint_is_exported_and_drives_from_the_policy_node(rana, debit_file, store, tmp_path):
+def test_an_official_checkpoint_is_exported_and_drives_from_the_policy_node(rana, debit_file, toured, tmp_path):
     result = rana("export", debit_file, "--out", tmp_path / "agent", "--context", "dynamic")
     assert "non-commercial" in result.stdout
-    with running(tmp_path, store, "one", **{"models.agent": str(tmp_path / "agent"), "mission.max_steps": 20}) as robot:
+    with running(
+        tmp_path, toured, "debit", **{"models.agent": str(tmp_path / "agent"), "mission.max_steps": 20}
+    ) as robot:
         before = robot.bridge.truth()
         result = robot.client.go(robot.bridge.photo()[0])
         after = robot.bridge.truth()
     assert (result.outcome, result.steps) == (Outcome.TIMED_OUT, 20)
     assert np.hypot(after.x - before.x, after.y - before.y) > 0.2
-    (mission,) = Store(store).missions()
+    (mission,) = Store(robot.store).missions()
     assert (mission.context_kind, len(mission.context)) == ("dynamic", 8)
 
 
@@ -191,3 +120,85 @@ def test_an_unknown_parameter_stops_a_node_with_one_line(tmp_path):
         tmp_path / "policy.log"
     ).read_text() == "policy: unknown setting 'robot.radius': did you mean robot.radius_m?\n"
     assert not (tmp_path / "store").exists()
+
+
+def test_a_place_is_named_previewed_and_driven_back_to(rana, robot):
+    def run(*arguments):
+        return rana(*arguments, "--namespace", "one")
+
+    robot.bridge.photo(1)
+    there = robot.bridge.truth()
+    assert run("place", "add", "Bob's desk").returncode == 0
+    assert "already" in run("place", "add", "bob's  DESK").stderr
+    view, name = rana("place", "list", "--store", robot.store).stdout.strip().split("  ")
+    assert name == "Bob's desk"
+    robot.bridge.photo(2)
+    robot.commands.clear()
+    preview = run("go", "--view", view[:8], "--dry-run")
+    assert f"from view {view}" in preview.stdout
+    assert float(preview.stdout.partition("route: ")[2].split()[0]) > 1
+    assert not robot.commands
+    assert run("go", "--place", "bob's desk").returncode == 0
+    here = robot.bridge.truth()
+    assert np.hypot(here.x - there.x, here.y - there.y) < 0.7
+    assert run("place", "remove", "bob's desk").returncode == 0
+    unknown = run("go", "--place", "bob's desk")
+    assert (unknown.returncode, "no place is called" in unknown.stdout) == (3, True)
+
+
+def test_what_rviz_is_set_to_show_is_published(robot):
+    kinds, heard = {"MarkerArray": MarkerArray, "Path": Path, "Pose": PoseStamped, "Image": Image}, {}
+    rviz = yaml.safe_load((ROOT / "config" / "rana.rviz").read_text())["Visualization Manager"]
+    for display in rviz["Displays"][1:]:
+        kind = display["Class"].rpartition("/")[2]
+        robot.client.node.create_subscription(
+            kinds[kind], display["Topic"]["Value"], partial(heard.__setitem__, kind), 1
+        )
+    task = robot.set_off()
+    until(lambda: len(heard) == len(kinds))
+    task.cancel()
+    frame, image = rviz["Global Options"]["Fixed Frame"], heard["Image"]
+    assert heard["Path"].header.frame_id == heard["MarkerArray"].markers[-1].header.frame_id == frame
+    views = np.array([(point.x, point.y) for point in heard["MarkerArray"].markers[2].points])
+    route = np.array([(one.pose.position.x, one.pose.position.y) for one in heard["Path"].poses])
+    assert length(route[:, None] - views).min(1).max() < 2.5
+    assert length(route - (heard["Pose"].pose.position.x, heard["Pose"].pose.position.y)).min() < 1
+    assert len(image.data) == image.height * image.width * 3
+
+
+def test_the_doctor_says_ready_or_what_to_fix(rana, robot):
+    lines = rana("doctor", "--namespace", "one").stdout.splitlines()
+    assert "a step takes" in lines[0]
+    assert len(lines) > 12
+    assert not [line for line in lines[1:] if line.startswith("FIX")]
+    absent = rana("doctor", "--namespace", "two")
+    assert absent.returncode == 1
+    for cause in (
+        "set robot.radius_m",
+        "publishes /two/odom, but there is /one/odom",
+        "nothing listens",
+        "not running",
+    ):
+        assert cause in absent.stdout
+
+
+def test_recording_starts_a_trail_at_a_jump_and_stops_on_a_full_disk(tmp_path):
+    with running(tmp_path, None, "recorder", nodes=["ingest"]) as robot:
+        store, ingest = Store(robot.store), robot.nodes.processes["ingest"]
+        robot.client.record(True)
+        robot.client.call(Trigger, "sim/tour")
+        until(lambda: any(0.6 < length(view.odom) < 1.3 for view in store.views().values()))
+        robot.bridge.event("odom_reset")
+        until(lambda: len({view.trail for view in store.views().values()}) == 2)
+        size = (robot.store / "store.db").stat().st_size
+        resource.prlimit(ingest.pid, resource.RLIMIT_FSIZE, (size + 50_000, size + 50_000))
+        until(lambda: "recording has stopped" in (tmp_path / "logs" / "ingest.log").read_text())
+        assert ingest.poll() is None
+        assert not list(store.problems())
+
+
+def test_the_executables_run_in_the_activated_environment():
+    prefix = pathlib.Path(sys.prefix)
+    command = ["bash", "-c", 'source "$0/bin/activate" && "$0/lib/rana_ros/ingest"', prefix]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert result.stderr == "ingest: set the parameter `store` to the store's folder\n"

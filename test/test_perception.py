@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from rana_ros.core.camera import Camera
 from rana_ros.core.errors import RanaError
-from rana_ros.core.geometry import between, compose, invert, length, transform
+from rana_ros.core.geometry import Pose2, between, compose, invert, length, transform
 from rana_ros.core.settings import ModelSettings
 from rana_ros.perception.alignment import Matches, align
 from rana_ros.perception.features import Features
@@ -70,3 +70,12 @@ def test_a_damaged_model_is_refused(tmp_path):
 def test_a_missing_gpu_is_an_error_and_not_a_slow_cpu():
     with pytest.raises(RanaError, match="CUDAExecutionProvider"):
         Vision(ModelSettings(provider="cuda"))
+
+
+def test_a_turn_on_the_spot_is_no_motion_for_a_camera_far_off_centre(simulator, vision):
+    camera, pose = Camera.from_hfov(224, 224, 90, 1.25, 0.0, 0.5, 0.1), Pose2(3, 3.75, 0)
+    first, second = (
+        vision.encode(simulator.renderer.colour(camera, pose._replace(yaw=yaw)), camera) for yaw in (-0.25, 0.25)
+    )
+    (seen,) = vision.compare([first], [second])
+    np.testing.assert_allclose(seen.pose, (0, 0, 0.5), atol=0.1)

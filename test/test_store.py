@@ -51,7 +51,7 @@ def test_views_come_back_as_they_went_in_and_only_once(store):
     assert again.image("b") == b"b"
 
 
-def test_format_1_opens(tmp_path):
+def test_format_1_opens_unchanged_and_becomes_format_2_with_its_first_place(tmp_path):
     """The bytes of a released format are spelled out here, so that a change to the code cannot change them."""
     facts = (
         '{"id":"a","robot":"r","trail":"t","position":0,"time_s":1.0,"camera":{"width":4,"height":3,"fx":2.0,"fy":2.0,'
@@ -64,9 +64,28 @@ def test_format_1_opens(tmp_path):
             CREATE TABLE views (arrival INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, facts TEXT);
             INSERT INTO views VALUES (1, 'a', '{facts}');
         """)
-    assert Store(tmp_path).views() == {
-        1: View("a", "r", "t", 0, 1.0, Camera(4, 3, 2, 2, 1.5, 1, 0.3), Pose2(1, 2, 0.5))
-    }
+    views = {1: View("a", "r", "t", 0, 1.0, Camera(4, 3, 2, 2, 1.5, 1, 0.3), Pose2(1, 2, 0.5))}
+    before, store = (tmp_path / "store.db").read_bytes(), Store(tmp_path)
+    assert (store.views(), store.places(), store.format) == (views, {}, 1)
+    assert (tmp_path / "store.db").read_bytes() == before
+    store.add_place("hall", "a")
+    assert (store.views(), store.places(), Store(tmp_path).format) == (views, {"hall": "a"}, 2)
+
+
+def test_a_place_is_found_however_its_name_is_typed_and_is_never_overwritten(store):
+    store.add_place(" Café  d'été; --", "a")
+    assert store.place("CAFE\u0301 D'ÉTÉ; --") == "a"
+    for name, key, cause in (
+        ("café d'été; --", "b", "already"),
+        ("x", "c", "no view"),
+        ("x", "", "several"),
+        (" ", "a", "name"),
+    ):
+        with pytest.raises(RanaError, match=cause):
+            store.add_place(name, key)
+    assert store.places() == {"Café d'été; --": "a"}
+    store.remove_place("café d'été; --")
+    assert (store.places(), store.count()) == ({}, 2)
 
 
 def test_writers_that_are_killed_lose_nothing_acknowledged(tmp_path):
@@ -99,7 +118,7 @@ def test_check_finds_the_damaged_view(store, damage):
 
 
 def test_a_newer_format_is_refused_untouched(store):
-    execute(store, "PRAGMA user_version = 2")
+    execute(store, "PRAGMA user_version = 3")
     before = (store.folder / "store.db").read_bytes()
     with pytest.raises(RanaError, match="upgrade"):
         Store(store.folder, create=True)

@@ -30,7 +30,7 @@ class Lidar:
         self.present = bool(self._node.get_publishers_info_by_topic(TOPIC)) or (driving and self.present)
 
     def silent(self, longer_than_s: float = 0.0) -> bool:
-        return self.present and self._now_s() - self._heard_s > max(longer_than_s, self._settings.lidar.timeout_s)
+        return self.present and abs(self._now_s() - self._heard_s) > max(longer_than_s, self._settings.lidar.timeout_s)
 
     def why_silent(self) -> str:
         return why_silent(self._node, TOPIC, LaserScan)

@@ -59,7 +59,7 @@ class Mission:
         self._helm, self._seen = Helm(self._settings), np.zeros((0, 2))
         self._started_s = time.monotonic()
         """In real time, which is what it takes a node that has just started to discover the robot."""
-        self._decided = self._asked = self._clocks()
+        self._decided = self._asked = self._last_good = self._clocks()
         self._shot: Shot | None = None
         self._epoch, self._jumped, self._thinking_s = parts.rig.sensors.epoch, False, 0.0
         self._thinking: Future[_Answer] | None = None
@@ -97,7 +97,7 @@ class Mission:
                 return end
         shot, now_s = sensors.newest, self._parts.now_s()
         fresh = shot and shot is not self._shot and shot.epoch == self._epoch and self._parts.rig.can_drive()
-        if fresh and not self._thinking and now_s - self._asked[0] > _SHORTEST_PERIOD_S:
+        if fresh and not self._thinking and abs(now_s - self._asked[0]) > _SHORTEST_PERIOD_S:
             moment = Moment(sensors.odom, now_s, self._helm.motion, self._thinking_s, self._helm.setback, self._jumped)
             self._shot, self._asked, self._moment = shot, self._clocks(), moment
             self._thinking = self._parts.submit(self._think, shot, moment)
@@ -105,16 +105,16 @@ class Mission:
 
     def _take(self, answer: _Answer) -> End | None:
         if answer.fault:
-            self.dropped += 1
+            self.dropped, self._decided = self.dropped + 1, self._last_good
             return End(Outcome.SENSOR_STALE, answer.fault) if self._since(self._decided) > GIVE_UP_S else None
-        self._decided = self._clocks()
+        self._decided, self._last_good = self._clocks(), self._asked
         plan, moment, helm = answer.plan, self._moment, self._helm
         if plan is None:
             self._handle.publish_feedback(Navigate.Feedback(state="waiting for the index", remaining_m=math.nan))
             return None
         if plan.end:
             return plan.end
-        self.decisions, self._thinking_s = self.decisions + 1, min(self._decided[0] - self._asked[0], 0.5)
+        self.decisions, self._thinking_s = self.decisions + 1, min(abs(self._decided[0] - self._asked[0]), 0.5)
         # A plan is void if odometry jumped or the motion was given up while it was being made.
         if self._shot and self._shot.epoch == self._epoch and helm.setback is moment.setback:
             helm.setback, self._jumped, self._seen = None, False, answer.seen
@@ -155,4 +155,4 @@ class Mission:
 
     def _since(self, then: tuple[float, float]) -> float:
         """By whichever of the robot's time and real time has run slower."""
-        return min(now_s - then_s for now_s, then_s in zip(self._clocks(), then, strict=True))
+        return min(abs(now_s - then_s) for now_s, then_s in zip(self._clocks(), then, strict=True))

@@ -63,8 +63,8 @@ class Sensors:
         return self._odoms[-1][1]
 
     def silent(self, longer_than_s: float) -> list[str]:
-        """Those of `odom` and `camera` that have given nothing usable for this long."""
-        return [name for name in self._topics if self._now_s() - self._heard_s[name] > longer_than_s]
+        """Those of `odom` and `camera` that have given nothing usable for this long. Simulated time can start again."""
+        return [name for name in self._topics if abs(self._now_s() - self._heard_s[name]) > longer_than_s]
 
     def why_silent(self, name: str) -> str:
         (kind, topic), (rejected_s, fault) = self._topics[name], self._rejected[name]

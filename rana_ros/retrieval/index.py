@@ -15,7 +15,9 @@ class Index:
     """Cosine similarity between rows, which are numbered as they are added. Safe to share between threads."""
 
     def __init__(self, dimensions: int = DESCRIPTOR) -> None:
-        self._faiss = faiss.IndexFlatIP(dimensions)
+        self._faiss: faiss.Index = faiss.IndexFlatIP(dimensions)
+        if faiss.get_num_gpus():
+            self._faiss = faiss.index_cpu_to_all_gpus(self._faiss, ngpu=1)
         self._lock = threading.RLock()
 
     def __len__(self) -> int:
