@@ -1,6 +1,7 @@
 # Everything is installed into .venv. A sourced ROS 2 is used if there is one, and otherwise ROS 2 wheels from PyPI.
 PYTHON ?= python3
 TORCH ?= torch==2.13.0
+RUNTIME ?= cpu
 VENV := $(CURDIR)/.venv
 SHELL := bash
 export PATH := $(VENV)/bin:$(PATH)
@@ -13,11 +14,25 @@ else
 ROS_WHEELS := -r tools/ros-wheels.txt
 endif
 
-.PHONY: setup demo test lint
+ALL_EXTRAS := cpu,export,sim,dev
 
-setup: .venv/.interfaces
-	@ln -sfr launch/*.launch.py .venv/share/rana_ros/launch
+# The wheels' CMake files name include folders of the machine that built them.
+define install
+.venv/bin/pip install "setuptools>=77,<80" $(ROS_WHEELS) $(1)
+$(if $(ROS_WHEELS),sed -i '/INTERFACE_INCLUDE_DIRECTORIES/s/".*"/""/' .venv/share/*/cmake/*__rosidl_generator_pyExport.cmake)
+ln -sfr launch/*.launch.py .venv/share/rana_ros/launch
+endef
+
+.PHONY: setup robot demo test lint
+
+setup: .venv/.packages
+	@$(MAKE) --no-print-directory .venv/.interfaces
 	@.venv/bin/rana export --if-missing
+
+# Only what the nodes need: no PyTorch and no simulator. With RUNTIME= ONNX Runtime is left to you.
+robot: .venv/.created
+	$(call install,-e ".$(if $(RUNTIME),[$(RUNTIME)])")
+	@$(MAKE) --no-print-directory .venv/.interfaces
 
 demo: setup
 	.venv/bin/rana demo
@@ -42,15 +57,11 @@ lint: .venv/.packages
 	echo 'export LD_LIBRARY_PATH="$$VIRTUAL_ENV/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}"' >> .venv/bin/activate
 	@touch $@
 
-.venv/.packages: setup.py tools/ros-wheels.txt | .venv/.created
-	.venv/bin/pip install "$(TORCH)" "setuptools>=77,<80" $(ROS_WHEELS) -e ".[cpu,export,sim,dev]"
-ifdef ROS_WHEELS
-	@# These files name include folders of the machine that built the wheels.
-	sed -i '/INTERFACE_INCLUDE_DIRECTORIES/s/".*"/""/' .venv/share/*/cmake/*__rosidl_generator_pyExport.cmake
-endif
+.venv/.packages: setup.py tools/ros-wheels.txt $(wildcard launch/*.launch.py) | .venv/.created
+	$(call install,"$(TORCH)" -e ".[$(ALL_EXTRAS)]")
 	@touch $@
 
-.venv/.interfaces: $(wildcard rana_interfaces/*.* rana_interfaces/*/*) | .venv/.packages
+.venv/.interfaces: $(wildcard rana_interfaces/*.* rana_interfaces/*/*)
 	cmake -S rana_interfaces -B .venv/build --log-level=WARNING -Wno-dev -DBUILD_TESTING=OFF \
 		-DCMAKE_INSTALL_MESSAGE=NEVER -DCMAKE_INSTALL_PREFIX="$(VENV)" -DPython3_EXECUTABLE="$(VENV)/bin/python" \
 		-DCMAKE_PREFIX_PATH="$(subst :,;,$(AMENT_PREFIX_PATH))" \

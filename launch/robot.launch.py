@@ -1,6 +1,7 @@
 """The ingest, retrieval and policy nodes, for a robot that publishes a camera and odometry."""
 
 import os
+from pathlib import Path
 
 from ament_index_python.packages import get_package_share_directory
 from launch import LaunchDescription
@@ -9,15 +10,22 @@ from launch.substitutions import EnvironmentVariable, LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
+from rana_ros.core.settings import read_settings, read_yaml
+
 TOPICS = {"image": "camera/image_raw", "camera_info": "camera/camera_info", "odom": "odom", "cmd_vel": "cmd_vel"}
 TOPICS |= {name: name for name in ("scan", "joy", "bumper", "cliff", "e_stop", "docked")}
+
+
+def parameter_file(path: Path) -> str | dict[str, object]:
+    """ROS reads its own kind of file. A plain one, as `rana --config` also takes, is read here."""
+    return str(path) if "ros__parameters" in str(read_yaml(path)) else read_settings(path)
 
 
 def nodes(context: object) -> list[Node]:
     def argument(name: str) -> str:
         return LaunchConfiguration(name).perform(context)
 
-    parameters = [os.path.expanduser(argument("params"))] if argument("params") else []
+    parameters = [parameter_file(Path(argument("params")).expanduser())] if argument("params") else []
     parameters.append({"use_sim_time": ParameterValue(LaunchConfiguration("use_sim_time"), value_type=bool)})
     if argument("store"):
         parameters.append({"store": ParameterValue(LaunchConfiguration("store"), value_type=str)})

@@ -50,7 +50,7 @@ class Robot:
 
 
 @contextmanager
-def running(folder, toured, namespace, bridge=None, nodes=("ingest", "retrieval", "policy"), module=None, **more):
+def running(folder, toured, namespace, bridge=None, nodes=("ingest", "retrieval", "policy"), module=None, wait=True, **more):
     """`module` stands in for the policy node's. A setting of None is left unset."""
     store, bridge = folder / "store", {"scene": HOUSE, "speed": 2.0, **(bridge or {})}
     if toured:
@@ -61,5 +61,6 @@ def running(folder, toured, namespace, bridge=None, nodes=("ingest", "retrieval"
         started.start("habitat_bridge", bridge)
         for name in nodes:
             started.start(name, settings, module if name == "policy" else None)
-        started.wait_until_up(client)
+        if wait:
+            started.wait_until_up(client)
         yield Robot(started, client, store, settings, bridge.get("stamped"))

@@ -1,6 +1,8 @@
 """The nodes as separate processes on real DDS."""
 
+import os
 import pathlib
+import signal
 import resource
 import subprocess
 import sys
@@ -8,6 +10,7 @@ import time
 from functools import partial
 
 import numpy as np
+import psutil
 import pytest
 import yaml
 from conftest import HOUSE, ROOT
@@ -202,3 +205,28 @@ def test_the_executables_run_in_the_activated_environment():
     command = ["bash", "-c", 'source "$0/bin/activate" && "$0/lib/rana_ros/ingest"', prefix]
     result = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert result.stderr == "ingest: set the parameter `store` to the store's folder\n"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_parameter_file_saved_on_windows_is_read(tmp_path, encoding):
+    text = (ROOT / "config" / "robot.yaml").read_text().replace("speed_mps: 0.2", "speed_mps: 9").replace("0.0", "0")
+    (tmp_path / "robot.yaml").write_text(text, encoding, newline="\r\n")
+    command = [sys.executable, ROOT / "scripts" / "ingest", "--ros-args", "--params-file", tmp_path / "robot.yaml"]
+    assert "setting robot.speed_mps is 9:" in subprocess.run(command, capture_output=True, text=True, timeout=60).stderr
+
+
+@pytest.mark.parametrize("number", range(int(os.environ.get("RANA_STARTS", 3))))
+def test_a_start_and_a_stop_leave_no_process_and_no_error(toured, tmp_path, number):
+    """In turn: while loading, when idle, and while driving."""
+    before = set(psutil.Process().children(recursive=True))
+    with running(tmp_path, toured, f"again{number}", wait=number % 3) as robot:
+        if number % 3 == 2:
+            robot.set_off()
+        time.sleep(np.random.default_rng(number).uniform(0.5, 1.5))
+        processes = list(robot.nodes.processes.values())
+        for process in processes:
+            process.send_signal((signal.SIGINT, signal.SIGTERM)[number % 2])
+        assert [process.wait(30) for process in processes] == [0] * 4
+    assert set(psutil.Process().children(recursive=True)) == before
+    lines = [line for log in (tmp_path / "logs").glob("*.log") for line in log.read_text().splitlines()]
+    assert [line for line in lines if not line.startswith("[INFO]")] == []

@@ -92,7 +92,7 @@ class Lens:
 
 def goal_photo(photo: Photo, hfov_deg: float | None, robot_lens: Lens, robot_camera: Camera) -> tuple[Array, Camera]:
     """A goal whose lens is neither stated nor in its file is taken to be as the robot's own camera publishes it."""
-    own = Lens(robot_lens.settings.with_hfov(hfov_deg).model_copy(update={"rotation_deg": 0}))
+    own = Lens(robot_lens.settings.upright(hfov_deg))
     if own.knows(photo):
         return own.rectify(photo)
     published = robot_camera.turned() if robot_lens.settings.rotation_deg % 180 else robot_camera

@@ -60,6 +60,10 @@ class CameraSettings(Section):
         values = {**self.model_dump(), "hfov_deg": hfov_deg}
         return make_settings({f"camera.{name}": value for name, value in values.items()}).camera
 
+    def upright(self, hfov_deg: float | None) -> "CameraSettings":
+        """Another camera, held upright where this one is."""
+        return self.with_hfov(hfov_deg).model_copy(update={"rotation_deg": 0})
+
 
 class RobotSettings(Section):
     name: str = Field(default="robot", min_length=1, description="Recorded with each view")

@@ -95,7 +95,8 @@ class Node(StoreNode):
 
     def _search(self, request: Any) -> dict[str, Any]:
         photo = decode_photo(bytes(request.photo.data), "the photo")
-        lens = Lens(self.settings.camera.with_hfov(request.hfov_deg or None))
+        camera = self.settings.camera
+        lens = Lens(camera.upright(request.hfov_deg) if request.hfov_deg else camera.with_hfov(None))
         found = search(self._library, photo, lens, _bounded(request.count))
         return {"matches": [msg.Match(view=m.view.id, source=m.view.source or "", score=m.score) for m in found]}
 

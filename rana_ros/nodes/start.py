@@ -45,7 +45,10 @@ def start(module: str) -> None:
         from rclpy.executors import SingleThreadedExecutor
         from rclpy.signals import SignalHandlerOptions
 
-        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        try:
+            rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        except RuntimeError as error:
+            raise RanaError(f"ROS cannot read its arguments or parameter file: {error}") from None
         node, executor = importlib.import_module(module).Node(), SingleThreadedExecutor()
         executor.add_node(node)
         try:

@@ -50,6 +50,7 @@ def render(library: Library) -> str:
         plans=plans,
         parts=[(plans[part], pictures(plans[part].rows, PICTURES_OF_A_PART)) for part in range(min(count, MOST_PARTS))],
         pictures=pictures(range(len(layout.views)), PICTURES),
+        places=[_picture(library, view, name) for name, view in library.store.places().items()],
         mission_count=len(missions),
         missions=[_mission(library, plans, atlas, mission) for mission in missions[::-1][:MOST_MISSIONS]],
     )
