@@ -91,7 +91,7 @@ class LidarSettings(Section):
     forward_m: float = Field(default=0.0, ge=-1, le=1, description="Of the lidar behind `scan`, if there is one")
     left_m: float = Field(default=0.0, ge=-1, le=1, description="Likewise, to the left")
     yaw_deg: float = Field(default=0.0, ge=-360, le=360, description="Where its angle zero points, anticlockwise")
-    timeout_s: float = Field(default=0.5, gt=0, description="Stop when it is silent this long")
+    timeout_s: float = Field(default=0.4, gt=0, description="Stop when it is silent this long")
 
 
 class IngestSettings(Section):
