@@ -50,7 +50,9 @@ class Robot:
 
 
 @contextmanager
-def running(folder, toured, namespace, bridge=None, nodes=("ingest", "retrieval", "policy"), module=None, wait=True, **more):
+def running(
+    folder, toured, namespace, bridge=None, nodes=("ingest", "retrieval", "policy"), module=None, wait=True, **more
+):
     """`module` stands in for the policy node's. A setting of None is left unset."""
     store, bridge = folder / "store", {"scene": HOUSE, "speed": 2.0, **(bridge or {})}
     if toured:

@@ -12,39 +12,83 @@ from rana_ros.retrieval.retriever import Retriever
 from rana_ros.store.recording import Trail
 from rana_ros.store.store import Store
 from sim_bridge.simulators.buildings import load_scene
+from sim_bridge.simulators.changes import exposed
 from sim_bridge.simulators.embedded import Simulator
 from sim_bridge.simulators.robots import ROBOTS
 
 GOAL, TWIN = Pose2(15.64, 8.55, 3.06), Pose2(23.75, 8.68, 3.06)
 
 
-@pytest.mark.parametrize("exposure", [1.0, 0.9])
-def test_a_strong_match_in_a_copied_room_waits_for_its_rival(vision, tmp_path, exposure):
-    office, trail = Simulator(load_scene("office:9002"), ROBOTS["turtlebot"]), Trail("test")
-    camera = office.robot.camera
-    poses = [Pose2.of(compose(room, (0.5, -0.6, yaw))) for room in (TWIN, GOAL) for yaw in np.arange(-1, 1.1, 0.5)]
-    views = [trail.view(Frame(office.photo(pose), camera, pose), 0.0) for pose in poses]
-    store = Store(tmp_path, create=True)
-    store.add_views(views)
-    library = Library(store, vision)
-    library.index_new()
+@pytest.fixture(scope="module")
+def office():
+    return Simulator(load_scene("office:9002"), ROBOTS["turtlebot"])
 
-    def picture(image):
-        return Picture(image, vision.encode(image, camera))
 
-    goal = PhotoGoal(picture((office.photo(GOAL) * exposure).astype(np.uint8)), vision, Retriever(library))
+class Visit:
+    """A store of the given rooms, and a goal that is the `photo`, or else the last stored view."""
 
-    def look_round(room):
+    def __init__(self, office, vision, folder, rooms, photo=None):
+        self._office, self._vision, trail = office, vision, Trail("test")
+        poses = [Pose2.of(compose(room, (0.5, -0.6, yaw))) for room in rooms for yaw in np.arange(-1, 1.1, 0.5)]
+        poses += (
+            [Pose2.of(compose(rooms[-1], (x, 0, 0))) for x in (-0.3, 0)] if len(rooms) == 1 or photo is None else []
+        )
+        views = [trail.view(Frame(office.photo(pose), office.robot.camera, pose), 0.0) for pose in poses]
+        store = Store(folder, create=True)
+        store.add_views(views)
+        library = Library(store, vision)
+        library.index_new()
+        self._first, self._retriever, view = (views[0][0].id, poses[0]), Retriever(library), views[-1][0].id
+        picture = self._retriever.picture(view) if photo is None else self._picture(photo)
+        self.goal = PhotoGoal(picture, vision, self._retriever, view if photo is None else None)
+
+    def _picture(self, image):
+        return Picture(image, self._vision.encode(image, self._office.robot.camera))
+
+    def look_round(self, room, watching_the_light=False):
         for yaw in (-0.15, 0, 0.15):
             pose = Pose2.of(compose(room, (-0.1, 0, yaw)))
-            here = Place(views[0][0].id, Pose2.of(between(poses[0], pose)))
-            goal.look(picture(office.photo(pose)), pose, here, continuity=1.0)
+            here, view = (
+                Place(self._first[0], Pose2.of(between(self._first[1], pose))),
+                self._picture(self._office.photo(pose)),
+            )
+            if watching_the_light:
+                self.goal.light.watch(
+                    view, max(self._retriever.locate(view.features, 4, None), key=lambda one: one.confidence)
+                )
+            self.goal.look(view, pose, here, continuity=1.0)
         return here
 
-    twin = look_round(TWIN)
-    assert goal.score() > STRONG_SCORE
-    assert not goal.arrived()
-    goal.leave(twin)
-    look_round(GOAL)
-    assert goal.arrived()
-    assert (goal.score() > CONCLUSIVE_SCORE + 3) == (exposure == 1), "only the same light adds to the score"
+
+@pytest.mark.parametrize("exposure", [1.0, 0.9])
+def test_a_strong_match_in_a_copied_room_waits_for_its_rival(office, vision, tmp_path, exposure):
+    visit = Visit(office, vision, tmp_path, (TWIN, GOAL), (office.photo(GOAL) * exposure).astype(np.uint8))
+    twin = visit.look_round(TWIN)
+    assert visit.goal.score() > STRONG_SCORE
+    assert not visit.goal.arrived()
+    visit.goal.leave(twin)
+    visit.look_round(GOAL)
+    assert visit.goal.arrived()
+    assert (visit.goal.score() > CONCLUSIVE_SCORE + 3) == (exposure == 1), "only the same light adds to the score"
+
+
+def test_steady_light_gives_away_a_copy_whose_original_was_never_stored(office, vision, tmp_path):
+    visit = Visit(office, vision, tmp_path, (TWIN,), office.photo(GOAL))
+    visit.look_round(TWIN, watching_the_light=True)
+    assert visit.goal.score() > STRONG_SCORE
+    assert not visit.goal.arrived()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_another_exposure_is_not_taken_for_other_light(office, vision, tmp_path, seed):
+    visit = Visit(office, vision, tmp_path, (GOAL,), exposed(office.photo(GOAL), np.random.default_rng(seed)))
+    visit.look_round(GOAL, watching_the_light=True)
+    assert visit.goal.arrived()
+
+
+def test_a_stored_view_is_not_looked_for_in_a_copy(office, vision, tmp_path):
+    visit = Visit(office, vision, tmp_path, (TWIN, GOAL))
+    visit.look_round(TWIN)
+    assert (len(visit.goal.hypotheses()), visit.goal.score()) == (1, 0)
+    visit.look_round(GOAL)
+    assert visit.goal.arrived()

@@ -15,8 +15,8 @@ from rana_ros.core.geometry import ORIGIN, Array, Pose2, between, compose, lengt
 from rana_ros.core.shapes import LOG_DEPTH
 from rana_ros.core.values import Place
 from rana_ros.navigation.consensus import Cluster, clusters, distances, evidence, find
+from rana_ros.navigation.light import Light, Lit
 from rana_ros.perception.features import Picture
-from rana_ros.perception.shading import shading_difference
 from rana_ros.perception.vision import Vision
 from rana_ros.retrieval.interface import Retrieval, Sighting
 
@@ -33,8 +33,7 @@ STRONG_SCORE = 8.0
 """Close-ups of identical desks reach about 7."""
 CONCLUSIVE_SCORE = 12.5
 """Rooms that are copies reach about 12. Below this, a match counts only once its rivals have failed."""
-LIT_ALIKE, LIT_ALIKE_SCORE = 0.012, 5.0
-"""Copied rooms differ in shading by 2% or more. Other light is no evidence against a place: photos age."""
+LIT_ALIKE_SCORE = 5.0
 MOST_SHORTFALL, SOLE_SHARE = 2.0, 0.8
 RIVAL_SHARE, LEAST_RIVAL_SUPPORT, RIVAL_GAP = 0.25, 0.7, 2.0
 WINNING_MARGIN, CLEAR_MARGIN, TWIN_SHORTFALL = 1.0, 4.0, 1.5
@@ -50,7 +49,7 @@ class _Match:
 
     score: float = 0.0
     own: float = 0.0
-    lit_alike: bool = False
+    lit: Lit = Lit.UNKNOWN
 
 
 @dataclass(frozen=True)
@@ -79,6 +78,7 @@ class PhotoGoal:
         self.in_sight = False
         """Whether the last frame was taken nearly as the photo was."""
         self.photo, self._vision, self._retrieval = picture, vision, retrieval
+        self.light = Light(retrieval)
         self._stored = [one for one in retrieval.locate(photo, VIEWS, None) if one.confidence > LEAST_CONFIDENCE]
         self._known = _place_of(view, self._stored, retrieval) if view else None
         if self._known:
@@ -126,8 +126,8 @@ class PhotoGoal:
             self._glimpses.append(Sighting(here.moved(seen.pose), seen.sigma_m, seen.sigma_rad, seen.confidence))
         self.in_sight = bool(score > MATCHING_SCORE and length(seen.pose) < 1.2 and abs(seen.pose.yaw) < IN_SIGHT_RAD)
         if self.in_sight:
-            alike = shading_difference(view, self.photo, seen.pose) < LIT_ALIKE
-            match = _Match(score + alike * LIT_ALIKE_SCORE, float(_score(continuity)), alike)
+            lit = self.light.judge(view, self.photo, seen.pose)
+            match = _Match(score + (lit is Lit.ALIKE) * LIT_ALIKE_SCORE, float(_score(continuity)), lit)
             self._matches.append((Pose2.of(compose(odom, seen.pose)), match))
 
     def forget_matches(self) -> None:
@@ -202,7 +202,7 @@ class PhotoGoal:
         rivals = []
         for one, same in zip(among, self._near(place, [one.place for one in among]), strict=True):
             stored = one.members[one.members < len(self._stored)]
-            sharp = not match.lit_alike or (self._stored_scores[stored] > least_score).any()
+            sharp = match.lit is not Lit.ALIKE or (self._stored_scores[stored] > least_score).any()
             if sharp and not same and self._stored_evidence[stored].sum() > least:
                 rivals.append(one)
         return rivals
@@ -211,10 +211,12 @@ class PhotoGoal:
         """A weak match needs a reason: a sight so plain that nothing matches it better, or a store that knows no other.
 
         And it must make up for any doubt of the store's. A close-up of bricks matches somewhere on any brick wall.
+        Where the light speaks against the place, only the first reason will do, however strong the match.
         """
         support = self._stored_evidence[self._stored_near(place)].sum()
         plain, sole = match.score > match.own - MOST_SHORTFALL, support > SOLE_SHARE * self._stored_evidence.sum()
-        excused = match.score > STRONG_SCORE or plain or sole
+        doubted = match.lit is Lit.UNLIKE and not self._known
+        excused = plain or (not doubted and (match.score > STRONG_SCORE or sole))
         return bool(excused and match.score + np.log(support + 0.1) > LEAST_TOTAL_SCORE)
 
     def _wins(self, place: Place, match: _Match) -> bool:

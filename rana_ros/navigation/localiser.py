@@ -44,6 +44,8 @@ class Localiser:
         self._previous: tuple[Features, Pose2] | None = None
         self.continuity = 0.0
         """The confidence with which the last two frames matched."""
+        self.surest: Sighting | None = None
+        """Of the last frame."""
         self.fixes: dict[int, Cluster] = {}
         """The robot's place in each component that it is sure of, best first."""
 
@@ -68,7 +70,7 @@ class Localiser:
         expected = self.here
         found = self._retrieval.locate(features, VIEWS_TRACKING if expected else VIEWS_SEARCHING, expected)
         found = [sighting for sighting in found if sighting.confidence > _LEAST_CONFIDENCE]
-        weights = evidence(found)
+        self.surest, weights = max(found, key=lambda sighting: sighting.confidence, default=None), evidence(found)
         if not self._continues(features, odom):
             # A blank wall, or the robot was picked up. The past must be weak enough for a few frames to overrule it.
             self._broke_at_m = self._travelled_m

@@ -97,6 +97,7 @@ class Navigator:
         if self.localiser.look(features, frame.odom):
             self.guide.start_afresh()
         self.guide.driver.obstacles.see(frame.camera, features.scan, frame.odom)
+        self.goal.light.watch(self.picture, self.localiser.surest)
         self.goal.look(self.picture, frame.odom, self.localiser.here, self.localiser.continuity)
         if self._context.kind == "dynamic" or (self._context.kind in ("static", "random") and not self.context):
             previous = [waypoint.view for waypoint in self.context]
