@@ -35,7 +35,9 @@ class ModelSettings(Section):
     agent: Folder = Field(
         default_factory=lambda: PACKAGE / "models" / "agent", description="The agent's bundle. Default: the shipped one"
     )
-    cache_mb: int = Field(default=256, ge=0, description="Memory for what the agent has made of stored views")
+    cache_mb: int | None = Field(
+        default=None, ge=0, description="For what the agent has made of stored views. Default: 256 with CroCo, else 8"
+    )
     provider: Literal["cpu", "cuda", "tensorrt"] = Field(
         default="cpu", description="ONNX Runtime's provider. The CPU runs DINOv2 in int8"
     )

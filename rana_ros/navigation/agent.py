@@ -51,7 +51,9 @@ class Brain:
             if self.shape.croco
             else LightBinocular(vision, kept_pairs)
         )
-        self.cache: LRUCache[Hashable, Any] = LRUCache(settings.cache_mb * 2**20, lambda x: x.nbytes + _ENTRY_BYTES)
+        # The light head only keeps features that retrieval gives again in a few milliseconds.
+        cache_mb = (256 if self.shape.croco else 8) if settings.cache_mb is None else settings.cache_mb
+        self.cache: LRUCache[Hashable, Any] = LRUCache(cache_mb * 2**20, lambda x: x.nbytes + _ENTRY_BYTES)
 
     def cached(self, key: Hashable, make: Callable[[], Any]) -> Any:
         if (value := self.cache.get(key)) is None:

@@ -73,7 +73,7 @@ class Node(StoreNode):
             if self._closing.is_set():
                 raise _Closing
 
-        stale, due_s, shown = False, 0.0, None
+        stale, due_s, shown, filled = False, 0.0, None, False
         while not self._closing.is_set():
             try:
                 self._library.index_new(check)
@@ -83,6 +83,9 @@ class Node(StoreNode):
                     started_s = time.monotonic()
                     self._retriever.rebuild_layout()
                     stale, due_s = False, started_s + 10 * (time.monotonic() - started_s)
+                if not filled:
+                    self._library.fill_cache()
+                    filled = True
                 if self._retriever.atlas is not shown and self._layout_out.get_subscription_count():
                     self._layout_out.publish(layout_markers(shown := self._retriever.atlas))
                 self._trouble = ""

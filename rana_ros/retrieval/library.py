@@ -110,6 +110,11 @@ class Library:
         data = self._derived.features(view.id)
         return self._encode(view) if data is None else Features.from_bytes(view.camera, data)
 
+    def fill_cache(self) -> None:
+        """So that memory does not creep up, and the first missions are as quick as later ones."""
+        for row in range(min(len(self.gists), CACHED_VIEWS)):
+            _ = self.features(row).sights, self.features(row).lifted_keypoints
+
     def varied(self, rows: Iterable[int], count: int, per_spot: int = 1) -> list[int]:
         """The first `count` of `rows` that have a known lens, with only a few from any one spot."""
         chosen: list[int] = []

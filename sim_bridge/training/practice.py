@@ -24,7 +24,7 @@ from sim_bridge.training.agent_recipe import Worlds
 from sim_bridge.training.rehearsal import Rehearsal
 from sim_bridge.training.run import Report, team, to_tensor
 
-_KEPT_PAIRS = 500_000
+_KEPT_PAIRS, _CACHE_MB = 500_000, 256
 
 
 class Practice:
@@ -34,7 +34,8 @@ class Practice:
         self._agent, self._worlds, vision, names = agent, worlds, Vision(models), scene_names(worlds.scenes)
         with tempfile.TemporaryDirectory() as folder:
             export_agent(agent.cpu(), Checkpoint(agent.shape, {}), Path(folder), core=False)
-            self.brain = Brain(models.model_copy(update={"agent": Path(folder)}), vision, self._core, _KEPT_PAIRS)
+            changes = {"agent": Path(folder), "cache_mb": models.cache_mb or _CACHE_MB}
+            self.brain = Brain(models.model_copy(update=changes), vision, self._core, _KEPT_PAIRS)
         agent.to(team().device)
         self._trials = []
         mine = range(team().rank % len(names), len(names), team().size)
