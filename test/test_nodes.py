@@ -30,7 +30,9 @@ from rana_ros.core.values import Outcome
 from rana_ros.nodes.convert import photo_message
 from rana_ros.nodes.remote import RemoteRetrieval
 from rana_ros.store.store import Store
+from sim_bridge.benchmark.drill import drill
 from sim_bridge.processes import Nodes
+from sim_bridge.simulators.robots import ROBOTS
 
 
 @pytest.fixture(scope="module")
@@ -230,3 +232,9 @@ def test_a_start_and_a_stop_leave_no_process_and_no_error(toured, tmp_path, numb
     assert set(psutil.Process().children(recursive=True)) == before
     lines = [line for log in (tmp_path / "logs").glob("*.log") for line in log.read_text().splitlines()]
     assert [line for line in lines if not line.startswith("[INFO]")] == []
+
+
+def test_an_episode_of_the_benchmark_is_driven_through_the_nodes(toured):
+    bridge = {"scene": HOUSE, "speed": 1.5, "camera_hz": 20, "camera_px": 320}
+    (run,) = drill(toured[0].library.store.folder, 1, bridge, ROBOTS["paper"].settings(), people=True)
+    assert (run.success, run.contacts, len(run.memory_mb)) == (True, 0, 4)
