@@ -71,10 +71,12 @@ class Nodes:
             probe = client.node.create_client(ListParameters, f"{name}/list_parameters")
             while not probe.wait_for_service(0.2):
                 self.check()
-            answer = probe.call_async(ListParameters.Request())
-            while not answer.done():
+            # DDS loses a request or its answer while the two sides are still finding each other.
+            answers: list[Any] = []
+            while not any(answer.done() for answer in answers):
                 self.check()
-                time.sleep(0.1)
+                answers.append(probe.call_async(ListParameters.Request()))
+                time.sleep(0.2)
 
     def check(self) -> None:
         """Raise the last words of any node that has ended."""

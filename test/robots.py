@@ -43,10 +43,12 @@ class Robot:
         until(lambda: time.monotonic() - self.commands[-1][0] > 0.7)
         return self.commands[-1]
 
-    def restart(self, name, module=None):
+    def restart(self, name):
         self.nodes.processes[name].kill()
         self.nodes.processes[name].wait()
-        self.nodes.start(name, self.settings, module)
+        self.nodes.start(name, self.settings)
+        self.nodes.wait_until_up(self.client)
+        time.sleep(1)  # The rest of its services are found a moment later.
 
 
 @contextmanager

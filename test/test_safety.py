@@ -100,6 +100,7 @@ def test_an_e_stop_that_was_latched_earlier_counts(toured, tmp_path):
         flag.publish(Bool(data=True))
         for name in ("retrieval", "policy"):
             robot.nodes.start(name, robot.settings)
+        robot.nodes.wait_until_up(robot.client)
         assert "emergency" in robot.client.go(robot.bridge.photo()[0]).reason
         assert not robot.commands
 

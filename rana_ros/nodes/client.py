@@ -158,8 +158,8 @@ class Client:
         request, name = Navigate.Goal(**goal_fields(photo, hfov_deg, **goal)), self.node.resolve_topic_name("navigate")
         try:
             self._task = Task(self._navigate, name, request, self._timeout_s, on_progress)
-        except KeyboardInterrupt:
-            if self._navigate.server_is_ready():  # The goal may be on its way.
+        except (KeyboardInterrupt, RanaError):
+            if self._navigate.server_is_ready():  # The goal may have been taken, and nobody would be watching.
                 self.stop()
             raise
         return self._task

@@ -17,13 +17,15 @@ from sim_bridge.simulators.renderer import Renderer
 GROUP = 8
 DEPTH_PX = 3 * GRID
 TOKEN_STEP = TOKEN_LIMIT / 127
+_CAMERA = 8
+"""A camera's fields, less its offsets: the head works in the frame of the mount."""
 TRUTH = np.dtype(
     [
         ("depth", np.float16, (DEPTH_PX, DEPTH_PX)),
         ("scan", np.float32, BEAMS),
         ("pose", np.float32, 3),
-        ("camera", np.float32, 8),
-        ("told_camera", np.float32, 8),
+        ("camera", np.float32, _CAMERA),
+        ("told_camera", np.float32, _CAMERA),
     ]
 )
 """`told_camera` is the mounting as a user might have measured it."""
@@ -75,7 +77,8 @@ class Studio:
         image = _degrade(self.rng, self.renderer.colour(camera, pose), exposure)
         view["depth"] = self.renderer.depth(camera.resized(DEPTH_PX, DEPTH_PX), pose)
         view["scan"] = self.floors[rig].scan(pose, camera.bearings(BEAMS), SCAN_RANGE_M)
-        view["pose"], view["camera"], view["told_camera"] = pose, astuple(camera), astuple(told)
+        view["pose"] = pose
+        view["camera"], view["told_camera"] = (astuple(one)[:_CAMERA] for one in (camera, told))
         return image
 
 
