@@ -66,6 +66,12 @@ def length(vectors: ArrayLike) -> Array:
     return np.asarray(np.hypot(vectors[..., 0], vectors[..., 1]))
 
 
+def within(a: ArrayLike, b: ArrayLike, limits: tuple[float, float]) -> bool:
+    """Whether two poses differ by less than so many metres and radians."""
+    motion = between(a, b)
+    return bool(length(motion) < limits[0] and abs(motion[2]) < limits[1])
+
+
 def bearing(vectors: ArrayLike) -> Array:
     vectors = np.asarray(vectors)
     return np.asarray(np.arctan2(vectors[..., 1], vectors[..., 0]))

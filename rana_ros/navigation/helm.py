@@ -3,13 +3,14 @@
 import math
 from dataclasses import dataclass
 
-from rana_ros.core.geometry import Array, Pose2, between, length
+from rana_ros.core.geometry import Array, Pose2, within
 from rana_ros.core.settings import Settings
 from rana_ros.navigation.motion import Command, Motion
 from rana_ros.navigation.safety import STANDOFF_M, first_contact
 
 STALLED_S = 1.5
 _LIDAR_MARGIN_M = 0.02
+_HEADWAY = (0.01, 0.02)
 
 
 @dataclass(frozen=True)
@@ -49,14 +50,9 @@ class Helm:
             key=lambda contact: contact[0],
         )
         waited, self.waiting = self.waiting, driving and room_m < STANDOFF_M + 0.03
-        if self._mark is None or (waited and not self.waiting) or _has_moved(self._mark[0], odom):
+        if self._mark is None or (waited and not self.waiting) or not within(self._mark[0], odom, _HEADWAY):
             self._mark = odom, now_s
         elif now_s - self._mark[1] > (self._wait_s if self.waiting else STALLED_S):
             self.setback = Setback(odom, points if self.waiting else None, turning=not driving)
             self.clear()
         return (Command(), 0.0) if self.waiting else (self.motion.command(odom), room_m)
-
-
-def _has_moved(before: Pose2, odom: Pose2) -> bool:
-    motion = between(before, odom)
-    return bool(length(motion) > 0.01 or abs(motion[2]) > 0.02)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 
-from rana_ros.core.geometry import Pose2, between, length
+from rana_ros.core.geometry import Pose2, within
 from rana_ros.core.settings import Settings
 from rana_ros.core.values import Action, Frame, Outcome
 from rana_ros.navigation.guide import Hold, Pace
@@ -52,7 +52,7 @@ class Pilot:
         if moment.setback and moment.setback.turning:
             return Plan(end=End(Outcome.BLOCKED, "the base does not turn when it is told to"))
         motion, robot, plan = moment.motion, self._settings.robot, Plan()
-        settled = not motion.legs and _within(frame.odom, moment.odom, _AT_REST)
+        settled = not motion.legs and within(frame.odom, moment.odom, _AT_REST)
         self._take_in(frame, moment, settled)
         braking_s = max(robot.speed_mps / robot.accel_mps2, robot.turn_rps / robot.turn_accel_rps2)
         while True:
@@ -60,7 +60,7 @@ class Pilot:
             decision = self.navigator.decide(start, Pace(settled, self._is_patient(moment)))
             near_goal = self.navigator.goal.in_sight and self.navigator.goal.glimpsed
             lead = _MOST_LEAD_AT_GOAL if near_goal else _MOST_LEAD
-            due = motion.ahead_s(moment.odom) < braking_s + 2 * moment.thinking_s and _within(frame.odom, start, lead)
+            due = motion.ahead_s(moment.odom) < braking_s + 2 * moment.thinking_s and within(frame.odom, start, lead)
             if isinstance(decision, Action) and due:
                 decision = self.navigator.commit(decision, start)
             if not (isinstance(decision, Action) and due):
@@ -78,7 +78,7 @@ class Pilot:
             navigator.start_afresh()
             self._looked_at = self._blocked = None
         navigator.move(frame.odom)
-        if self._looked_at and _within(self._looked_at, frame.odom, _AT_REST if settled else _NEWS):
+        if self._looked_at and within(self._looked_at, frame.odom, _AT_REST if settled else _NEWS):
             navigator.glance(frame)
         else:
             navigator.look(frame)
@@ -89,12 +89,7 @@ class Pilot:
     def _is_patient(self, moment: Moment) -> bool:
         if self._blocked:
             odom, since_s, tried = self._blocked
-            if tried == self.navigator.goal.places_tried and _within(odom, moment.odom, _MOVED_ON):
+            if tried == self.navigator.goal.places_tried and within(odom, moment.odom, _MOVED_ON):
                 return moment.now_s - since_s < self._settings.mission.patience_s
         self._blocked = None
         return True
-
-
-def _within(a: Pose2, b: Pose2, limits: tuple[float, float]) -> bool:
-    motion = between(a, b)
-    return bool(length(motion) < limits[0] and abs(motion[2]) < limits[1])

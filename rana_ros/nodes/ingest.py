@@ -96,6 +96,5 @@ class Node(StoreNode):
 
     def _keep_present_frame(self) -> str:
         self._require_mounting()
-        if (silent := self._sensors.silent(_FRESH_S)) or self._sensors.newest is None:
-            raise RanaError(self._sensors.why_silent(silent[0]))
-        return self._keep(self._sensors.frame(self._sensors.newest), self._sensors.newest)
+        shot = self._sensors.recent(_FRESH_S)
+        return self._keep(self._sensors.frame(shot), shot)

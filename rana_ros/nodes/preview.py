@@ -52,9 +52,7 @@ class Preview:
         self._node.require_active()
         while self._sensors.silent(GIVE_UP_S) and time.monotonic() - self._started_s < GIVE_UP_S:
             time.sleep(0.1)
-        if (silent := self._sensors.silent(GIVE_UP_S)) or self._sensors.newest is None:
-            raise RanaError(self._sensors.why_silent(silent[0]))
-        frame = self._sensors.frame(self._sensors.newest)
+        frame = self._sensors.frame(self._sensors.recent(GIVE_UP_S))
         navigator = self._goals.navigator(request, self._sensors.lens(), frame.camera, None)
         if navigator is None:
             raise RanaError("the store is still being indexed: try again soon")

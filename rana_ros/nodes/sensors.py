@@ -16,7 +16,7 @@ from rana_ros.camera.calibration import Lens
 from rana_ros.camera.keyframes import is_leap, odom_at
 from rana_ros.camera.messages import message_calibration, message_photo, planar_pose, seconds
 from rana_ros.core.errors import RanaError
-from rana_ros.core.geometry import Pose2, between, length
+from rana_ros.core.geometry import Pose2, within
 from rana_ros.core.settings import CameraSettings
 from rana_ros.core.values import Frame
 from rana_ros.nodes.base import best_effort
@@ -25,6 +25,7 @@ from rana_ros.nodes.graph import why_silent
 LATE_S = 0.6
 """By the robot's own stamps, so that its clock need not agree with ours."""
 _ODOMS = 1000
+_UNMOVED = (0.02, 0.02)
 
 
 @dataclass(frozen=True)
@@ -48,10 +49,10 @@ class Sensors:
         self._content: tuple[int, Pose2, float] | None = None
         self.newest: Shot | None = None
         self.epoch = 0
-        self._topics = {
-            "odom": (Odometry, "odom"),
-            "camera": (Image, "camera/image_raw"),
-        } | ({"camera": (CompressedImage, "camera/image_raw/compressed")} if settings.compressed else {})
+        camera = (
+            (CompressedImage, "camera/image_raw/compressed") if settings.compressed else (Image, "camera/image_raw")
+        )
+        self._topics = {"odom": (Odometry, "odom"), "camera": camera}
         node.create_subscription(*self._topics["odom"], self._take_odom, best_effort(5))
         node.create_subscription(CameraInfo, "camera/camera_info", self._take_info, best_effort(1))
         self._image_topic = node.create_subscription(
@@ -71,6 +72,12 @@ class Sensors:
         if self._now_s() - rejected_s < 2:
             return f"{self._node.resolve_topic_name(topic)} {fault}"
         return why_silent(self._node, topic, kind, *[Image, CompressedImage] * (name == "camera"))
+
+    def recent(self, within_s: float) -> Shot:
+        """The newest shot, or an error that says why there is none."""
+        if (silent := self.silent(within_s)) or self.newest is None:
+            raise RanaError(self.why_silent(silent[0]))
+        return self.newest
 
     def lens(self) -> Lens:
         calibration = self._info and message_calibration(self._info, self._image_topic)
@@ -132,7 +139,6 @@ class Sensors:
         checksum = zlib.crc32(message.data)
         if self._content is None or self._content[0] != checksum:
             self._content = checksum, odom, self._now_s()
-        moved = between(self._content[1], odom)
-        if frozen := bool(length(moved) > 0.02 or abs(moved[2]) > 0.02):
+        if frozen := not within(self._content[1], odom, _UNMOVED):
             self._heard_s["camera"] = self._content[2]
         return frozen
