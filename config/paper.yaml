@@ -1,5 +1,6 @@
 # RANa's own recipe, for Gibson and GPUs: 200M steps of PPO from a DEBiT checkpoint, which gives the encoders.
 # docs/training.md has the command.
+sim: habitat
 agent:
   context: dynamic
   fusion: attention

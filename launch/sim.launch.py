@@ -11,6 +11,7 @@ from sim_bridge.simulators.robots import ROBOTS
 
 BRIDGE = {
     "scene": ("house:10000", str, "A mesh file, house:SEED or office:SEED"),
+    "sim": ("embedded", str, "The simulator: embedded or habitat"),
     "seed": ("0", int, "For the start, the photos and the noise"),
     "speed": ("1.0", float, "Simulated seconds in a real one"),
 }

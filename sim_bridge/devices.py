@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from typing import Any, Literal
+from typing import Any
 
 import cv2
 import numpy as np
@@ -17,7 +17,9 @@ from rana_ros.camera.messages import seconds
 from rana_ros.core.geometry import Array
 from rana_ros.core.settings import Section
 from rana_ros.nodes.convert import octets, photo_message, set_pose
-from sim_bridge.simulators.embedded import Simulator
+from sim_bridge.simulators.robots import RobotName
+from sim_bridge.simulators.simulator import Simulator
+from sim_bridge.simulators.world import SimName
 
 FAULTS = ("camera_off", "camera_frozen", "camera_garbled", "odom_off", "lidar_off", "link_off")
 _LIDAR_BEAMS, _LIDAR_M = 240, 3.0
@@ -25,7 +27,8 @@ _LIDAR_BEAMS, _LIDAR_M = 240, 3.0
 
 class BridgeSettings(Section):
     scene: str = Field(default="house:10000", description="A mesh file, house:SEED or office:SEED")
-    robot: Literal["paper", "turtlebot"] = Field(default="paper", description="The body and camera")
+    robot: RobotName = Field(default="paper", description="The body and camera")
+    sim: SimName = Field(default="embedded", description="The simulator")
     seed: int = Field(default=0, ge=0, description="For the start, the photos and the noise")
     speed: float = Field(default=1.0, gt=0, le=20, description="Simulated seconds in a real one")
     camera_hz: float = Field(default=10.0, ge=1, le=60, description="Frames a second")

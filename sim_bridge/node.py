@@ -19,11 +19,12 @@ from rana_ros.nodes.base import BaseNode
 from rana_ros.nodes.convert import photo_message
 from sim_bridge.benchmark.episodes import episode_rng, random_episode
 from sim_bridge.devices import FAULTS, BridgeSettings, Devices
-from sim_bridge.simulators.buildings import load_scene
-from sim_bridge.simulators.embedded import Simulator
+from sim_bridge.simulators.buildings import scene_seed
 from sim_bridge.simulators.expert import tour
 from sim_bridge.simulators.person import WALK_MPS, Person
 from sim_bridge.simulators.robots import ROBOTS, Odometry
+from sim_bridge.simulators.simulator import Simulator
+from sim_bridge.simulators.world import Spot
 
 LEAST_TICK_HZ = 20
 COMMAND_TIMEOUT_S = 0.5
@@ -38,16 +39,15 @@ class Node(BaseNode):
     def __init__(self) -> None:
         super().__init__("habitat_bridge")
         self._settings = settings = make_model(BridgeSettings, self.values)
-        scene = load_scene(settings.scene)
-        self._simulator, self._scene_seed = Simulator(scene, ROBOTS[settings.robot]), scene.seed
+        self._simulator = Simulator(settings.scene, ROBOTS[settings.robot], settings.sim)
         self._rng, noise, self._luck = map(np.random.default_rng, np.random.SeedSequence(settings.seed).spawn(3))
-        self._simulator.place(self._simulator.floor.random_pose(self._rng), noise)
+        self._simulator.place(self._simulator.world.random_spot(self._rng), noise)
         self._ticks_a_frame = math.ceil(LEAST_TICK_HZ / settings.camera_hz)
         self._tick_s = 1 / (settings.camera_hz * self._ticks_a_frame)
         self._ticks, self._command, self._commanded_at = 0, (0.0, 0.0), 0
         self._tour: Iterator[tuple[float, float]] = iter(())
         self._tour_done, self._contacts = 1.0, {"scene": 0, "person": 0}
-        self._goal: Pose2 | None = None
+        self._goal: Spot | None = None
         self._clock_out = self.create_publisher(Clock, "/clock", 1)
         self._truth_out = self.create_publisher(SimTruth, "sim/truth", 1)
         self._devices = Devices(self, self._simulator, settings, self._luck)
@@ -77,13 +77,14 @@ class Node(BaseNode):
     def _on_photo(self, request: Any, response: Any) -> Any:
         simulator = self._simulator
         if request.episode < 0:
-            episode = random_episode(simulator.floor, self._rng, start=simulator.pose)
+            episode = random_episode(simulator.world, self._rng, start=simulator.spot)
         else:
-            rng = episode_rng(self._scene_seed, self._settings.seed, request.episode)
-            episode = random_episode(simulator.floor, rng)
+            rng = episode_rng(scene_seed(self._settings.scene), self._settings.seed, request.episode)
+            episode = random_episode(simulator.world, rng)
             simulator.place(episode.start, rng)
         self._goal = episode.goal
-        response.photo, response.distance_m = photo_message(to_jpeg(simulator.photo(episode.goal))), episode.geodesic_m
+        response.photo = photo_message(to_jpeg(simulator.photo(episode.goal)))
+        response.distance_m = simulator.distance_to(episode.goal)
         return response
 
     def _on_event(self, request: Any) -> dict[str, Any]:
@@ -103,7 +104,7 @@ class Node(BaseNode):
         pose = self._simulator.pose
         spot = Pose2.at(transform(pose, (_PERSON_AHEAD_M, 0)), pose.yaw)
         if self._goal:
-            path = self._simulator.floor.drivable_paths(self._goal).path(pose)
+            path = self._simulator.world.path(self._simulator.spot, self._goal, 0.15)[:, :2]
             point = path[travel(path) < _PERSON_AHEAD_M][-1]
             spot = Pose2.at(point, float(bearing(point - pose[:2])))
         velocity = transform((0, 0, spot.yaw), (0, -WALK_MPS * crossing))
@@ -132,7 +133,7 @@ class Node(BaseNode):
             self._publish_truth()
 
     def _publish_truth(self) -> None:
-        x, y, yaw = pose = self._simulator.pose
-        goal_m = self._simulator.floor.geodesics(self._goal).cost(pose) if self._goal else math.nan
+        x, y, yaw = self._simulator.pose
+        goal_m = self._simulator.distance_to(self._goal) if self._goal else math.nan
         contacts = {"contacts": sum(self._contacts.values()), "person_contacts": self._contacts["person"]}
         self._truth_out.publish(SimTruth(x=x, y=y, yaw=yaw, tour_done=self._tour_done, goal_m=goal_m, **contacts))

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import debit
@@ -23,9 +24,9 @@ from rana_ros.store.store import Store
 from sim_bridge.benchmark.failures import Truth
 from sim_bridge.processes import private_network
 from sim_bridge.simulators.buildings import load_scene
-from sim_bridge.simulators.embedded import Simulator
 from sim_bridge.simulators.expert import tour
 from sim_bridge.simulators.robots import ROBOTS
+from sim_bridge.simulators.simulator import Simulator
 
 os.environ.update(private_network())
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
@@ -52,6 +53,13 @@ def rana():
         return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment, timeout=400)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def habitat():
+    if not (os.environ.get("RANA_HABITAT_PYTHON") or find_spec("habitat_sim")):
+        pytest.skip("habitat-sim is not installed, and RANA_HABITAT_PYTHON is not set")
+    return "habitat"
 
 
 @pytest.fixture(scope="session")
@@ -90,7 +98,7 @@ def toured(simulator, vision, tmp_path_factory):
     for number, (action, _) in enumerate(tour(simulator)):
         simulator.act(action)
         if action.value.x or number % 2:
-            taken.append((trail.view(simulator.frame(), 0.0), simulator.pose))
+            taken.append((trail.view(simulator.frame(), 0.0), simulator.spot))
     store = Store(tmp_path_factory.mktemp("toured"), create=True)
     store.add_views(view for view, _ in taken)
     library = Library(store, vision)

@@ -41,7 +41,7 @@ def drive(simulator, mission):
         settings = make_settings({**ROBOTS["paper"].settings(), "mission.max_steps": max_steps, **more})
         photo = simulator.photo(episode.goal)
         outcome, navigator = mission(simulator, episode.start, photo, lambda n: motions.append(n.last), settings, brain)
-        return outcome, navigator, motions, simulator.floor.geodesics(episode.goal).cost(simulator.pose)
+        return outcome, navigator, motions, simulator.distance_to(episode.goal)
 
     return run
 

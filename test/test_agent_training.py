@@ -55,7 +55,7 @@ def practice():
     torch.nn.init.normal_(agent.action_distribution["linear"].weight, std=0.1)
     agent.action_distribution["linear"].bias.data[0] = -4
     worlds = Worlds(scenes="house:1000", views=60, random_context=0.3, wrong_context=0.3)
-    return agent, Practice(agent, worlds, ModelSettings(), lambda *_: None)
+    return agent, Practice(agent, AgentRecipe(worlds=worlds), ModelSettings(), lambda *_: None)
 
 
 @pytest.mark.parametrize("name", ["agent", "paper"])

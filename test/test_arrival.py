@@ -13,8 +13,8 @@ from rana_ros.store.recording import Trail
 from rana_ros.store.store import Store
 from sim_bridge.simulators.buildings import load_scene
 from sim_bridge.simulators.changes import exposed
-from sim_bridge.simulators.embedded import Simulator
 from sim_bridge.simulators.robots import ROBOTS
+from sim_bridge.simulators.simulator import Simulator
 
 GOAL, TWIN = Pose2(15.64, 8.55, 3.06), Pose2(23.75, 8.68, 3.06)
 

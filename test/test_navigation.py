@@ -16,16 +16,16 @@ from rana_ros.navigation.navigator import Navigator
 from rana_ros.perception.features import Picture
 from sim_bridge.benchmark.episodes import random_episode
 from sim_bridge.simulators.buildings import load_scene
-from sim_bridge.simulators.embedded import Simulator
 from sim_bridge.simulators.scene import Surface
+from sim_bridge.simulators.simulator import Simulator
 
 
 def open_episode(simulator, seed, nearest_m=5.0):
     """An episode whose photo shows more than a wall."""
     rng = np.random.default_rng(seed)
     while True:
-        episode = random_episode(simulator.floor, rng, nearest_m)
-        if simulator.floor.advance(episode.goal, 1.5) == 1.5:
+        episode = random_episode(simulator.world, rng, nearest_m)
+        if simulator.floor.advance(episode.goal.pose, 1.5) == 1.5:
             return episode
 
 
@@ -41,7 +41,7 @@ def boxed(simulator, low, high):
 
 def test_the_layout_of_a_tour_is_true(toured):
     layout, truth = toured[0].atlas.layout, toured[1]
-    true = np.array([truth.poses[view.id] for view in layout.views])
+    true = np.array([truth.spots[view.id].pose for view in layout.views])
     assert not layout.components.any()
     assert np.median(np.abs(length(true - true[0]) - length(layout.poses - layout.poses[0]))) < 0.2
 
@@ -52,8 +52,8 @@ def test_it_arrives_by_a_short_way(simulator, mission, brain, seed, follower):
     episode = open_episode(simulator, seed)
     outcome, _ = mission(simulator, episode.start, simulator.photo(episode.goal), brain=None if follower else brain)
     assert outcome is Outcome.ARRIVED
-    assert simulator.floor.geodesics(episode.goal).cost(simulator.pose) < 1
-    assert simulator.travelled_m < 1.4 * episode.geodesic_m
+    assert simulator.distance_to(episode.goal) < 1
+    assert simulator.travelled_m < 1.4 * episode.distance_m(simulator.world, episode.start)
 
 
 @pytest.mark.parametrize("kind", ["linked", "static", "dynamic"])
@@ -63,7 +63,7 @@ def test_each_kind_of_context_ends_near_the_goal_and_is_recorded(simulator, tour
         robot_settings.model_copy(update={"context": ContextSettings(kind=kind)}),
     )
     _, navigator = mission(simulator, episode.start, simulator.photo(episode.goal), settings=settings, brain=None)
-    apart_m = [length(np.subtract(toured[1].poses[waypoint.view], episode.goal)) for waypoint in navigator.context]
+    apart_m = [length(np.subtract(toured[1].spots[waypoint.view], episode.goal)) for waypoint in navigator.context]
     assert min(apart_m) < 2.5
     assert all((waypoint.distance_m is not None) == (kind == "linked") for waypoint in navigator.context)
 
@@ -86,14 +86,14 @@ def test_a_robot_that_is_carried_off_finds_itself_again(simulator, mission, odom
 
     def carry(navigator):
         if simulator.travelled_m > 1.5 and not carried:
-            carried.append(random_episode(simulator.floor, np.random.default_rng(1), 5, start=simulator.pose).goal)
-            simulator.pose = carried[0]
+            carried.append(random_episode(simulator.world, np.random.default_rng(1), 5, start=simulator.spot).goal)
+            simulator.spot = carried[0]
             simulator.odometry.add(5.0 * odometry_jumps, 0)
 
     outcome, _ = mission(simulator, episode.start, simulator.photo(episode.goal), carry)
     assert carried
     assert outcome is Outcome.ARRIVED
-    assert simulator.floor.geodesics(episode.goal).cost(simulator.pose) < 1
+    assert simulator.distance_to(episode.goal) < 1
 
 
 def test_it_goes_round_a_box_that_was_not_there(simulator, mission):
@@ -120,7 +120,7 @@ def test_a_goal_behind_a_closed_door_is_blocked(simulator, mission):
 
 def test_without_shortcuts_it_keeps_to_the_tour(simulator, toured, mission, robot_settings):
     settings = robot_settings.model_copy(update={"robot": RobotSettings(radius_m=0.1)})
-    driven, strayed_m = np.array(list(toured[1].poses.values())), []
+    driven, strayed_m = np.array(list(toured[1].spots.values())), []
     start, goal = (Pose2.of(driven[row]) for row in (10, len(driven) // 2))
 
     def measure(navigator):
@@ -148,7 +148,7 @@ def test_a_camera_that_is_turned_and_off_centre_arrives(simulator, toured, visio
     )
 
     def take(pose):
-        return Photo(np.rot90(simulator.renderer.colour(camera, pose), rotation_deg // 90).copy(), "a frame")
+        return Photo(np.rot90(simulator.world.colour(camera, pose), rotation_deg // 90).copy(), "a frame")
 
     episode = open_episode(simulator, 0)
     simulator.place(episode.start, np.random.default_rng(0))
@@ -156,8 +156,8 @@ def test_a_camera_that_is_turned_and_off_centre_arrives(simulator, toured, visio
     picture = Picture(photo, vision.encode(photo, photo_camera))
     navigator = Navigator(picture, vision, toured[0], robot_settings, brain)
     while isinstance(
-        step := navigator.step(Frame(*lens.rectify(take(simulator.pose)), simulator.odometry.pose)), Action
+        step := navigator.step(Frame(*lens.rectify(take(simulator.spot)), simulator.odometry.pose)), Action
     ):
         simulator.act(step)
     assert step.outcome is Outcome.ARRIVED
-    assert length(np.subtract(simulator.pose, episode.goal)) < 0.6
+    assert length(np.subtract(simulator.spot, episode.goal)) < 0.6

@@ -39,7 +39,7 @@ def test_nearby_views_give_their_relative_pose(simulator, vision, other):
         if simulator.floor.is_free(np.array(b)) and simulator.floor.advance(a, 1.5) == 1.5:
             pair = (
                 [vision.encode(simulator.photo(a), camera)],
-                [vision.encode(simulator.renderer.colour(other, b), other)],
+                [vision.encode(simulator.world.renderer.colour(other, b), other)],
             )
             errors.append(np.abs(between(motion, vision.compare(*pair)[0].pose)))
     assert (np.median(errors, axis=0) < [0.12, 0.12, 0.04]).all()
@@ -75,7 +75,7 @@ def test_a_missing_gpu_is_an_error_and_not_a_slow_cpu():
 def test_a_turn_on_the_spot_is_no_motion_for_a_camera_far_off_centre(simulator, vision):
     camera, pose = Camera.from_hfov(224, 224, 90, 1.25, 0.0, 0.5, 0.1), Pose2(3, 3.75, 0)
     first, second = (
-        vision.encode(simulator.renderer.colour(camera, pose._replace(yaw=yaw)), camera) for yaw in (-0.25, 0.25)
+        vision.encode(simulator.world.renderer.colour(camera, pose._replace(yaw=yaw)), camera) for yaw in (-0.25, 0.25)
     )
     (seen,) = vision.compare([first], [second])
     np.testing.assert_allclose(seen.pose, (0, 0, 0.5), atol=0.1)

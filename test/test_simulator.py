@@ -1,62 +1,18 @@
 import numpy as np
 import pytest
-import trimesh
 
-from rana_ros.core.camera import Camera
 from rana_ros.core.errors import RanaError
 from rana_ros.core.geometry import Pose2, length
-from rana_ros.core.values import Action, Outcome
+from rana_ros.core.values import Outcome
 from sim_bridge.benchmark.comparison import differences, require_same
 from sim_bridge.benchmark.episodes import random_episode
 from sim_bridge.benchmark.metrics import Record, summarise
 from sim_bridge.simulators.buildings import load_scene
 from sim_bridge.simulators.changes import changed
-from sim_bridge.simulators.embedded import Simulator
 from sim_bridge.simulators.expert import drive
 from sim_bridge.simulators.furniture import catalogue
 from sim_bridge.simulators.robots import ROBOTS, Odometry
-
-
-@pytest.fixture
-def yard(tmp_path):
-    """A Y-up file: a floor at height 2, a red wall across x = 2, and a blue post on the left of the x axis."""
-    boxes = [
-        ([[-4, 1.9, -4], [4, 2, 4]], (9, 9, 9)),
-        ([[2, 2, -2], [2.02, 4, 2]], (255, 0, 0)),
-        ([[1, 2, -0.8], [1.2, 4, -0.6]], (0, 0, 255)),
-    ]
-    meshes = [trimesh.creation.box(bounds=np.array(bounds, float), face_colors=colour) for bounds, colour in boxes]
-    trimesh.Scene(meshes).export(tmp_path / "yard.glb")
-    simulator = Simulator(load_scene(str(tmp_path / "yard.glb")), ROBOTS["paper"])
-    simulator.place(Pose2(), np.random.default_rng(0))
-    return simulator
-
-
-def test_a_mesh_is_seen_the_right_way_round_at_its_true_distance(yard):
-    image = yard.frame().image
-    assert image[112, 112].argmax() == 0
-    assert image[112, 40].argmax() == 2
-    assert yard.renderer.depth(Camera.from_hfov(3, 3, 90, 1.25), Pose2())[1, 1] == pytest.approx(2)
-    assert yard.renderer.depth(Camera.from_hfov(1, 1, 90, 1.0, 45), Pose2())[0, 0] == pytest.approx(np.sqrt(2))
-
-
-def test_the_robot_stops_at_a_wall_and_does_not_slide(yard):
-    yard.place(Pose2(1, 0, -0.5), np.random.default_rng(0))
-    for _ in range(8):
-        yard.act(Action.FORWARD)
-    assert yard.pose.x == pytest.approx(1.9, abs=0.06)
-    assert yard.pose.y == pytest.approx((yard.pose.x - 1) * np.tan(-0.5))
-    assert yard.collisions >= 4
-
-
-def test_the_geodesic_goes_round_the_wall(yard):
-    assert yard.floor.geodesics(Pose2(3, -1)).cost((1, -1)) == pytest.approx(2 * np.hypot(1, 1.1), rel=0.06)
-
-
-def test_a_file_that_is_no_mesh_is_refused(tmp_path):
-    (tmp_path / "scene.glb").write_text("hello")
-    with pytest.raises(RanaError, match=r"scene\.glb"):
-        load_scene(str(tmp_path / "scene.glb"))
+from sim_bridge.simulators.simulator import Simulator
 
 
 @pytest.mark.parametrize(("motion", "sigmas"), [((0.25, 0), (0.01, 0.005)), ((0, np.radians(10)), (0, 0.00524))])
@@ -74,13 +30,13 @@ def test_a_building_is_furnished_and_can_be_driven_through(name):
     scene, rng = load_scene(name), np.random.default_rng(0)
     assert len({thing.category for thing in scene.things} & set(catalogue())) > 10
     simulator = Simulator(scene, ROBOTS["turtlebot"])
-    episode = random_episode(simulator.floor, rng)
+    episode = random_episode(simulator.world, rng)
     simulator.place(episode.start, rng)
     for action in drive(simulator, episode.goal):
         simulator.act(action)
-    assert length(np.subtract(simulator.pose, episode.goal)) < 0.5
+    assert length(np.subtract(simulator.pose, episode.goal.pose)) < 0.5
     assert simulator.collisions == 0
-    assert simulator.travelled_m < 1.15 * episode.geodesic_m
+    assert simulator.travelled_m < 1.15 * episode.distance_m(simulator.world, episode.start)
 
 
 def test_a_seed_always_gives_the_same_house():

@@ -8,7 +8,7 @@ from rana_ros.perception.encoder import Encoder
 from rana_ros.perception.vision import Vision
 from sim_bridge.training import lift
 from sim_bridge.training.labels import true_matches
-from sim_bridge.training.views import Studio, grouped_views
+from sim_bridge.training.views import Buildings, Studio, grouped_views
 
 torch.set_num_threads(1)
 
@@ -16,12 +16,12 @@ torch.set_num_threads(1)
 @pytest.fixture(scope="module")
 def building(tmp_path_factory):
     path = tmp_path_factory.mktemp("views") / "0.npy"
-    np.save(path, grouped_views(Studio(0, Encoder(ModelSettings())), 4))
+    np.save(path, grouped_views(Studio(0, Buildings(), Encoder(ModelSettings())), 4))
     return path
 
 
 def test_true_matches_follow_a_turn_of_the_camera():
-    studio, camera = Studio(0, Encoder(ModelSettings())), Camera.from_hfov(224, 224, 90, 1.2)
+    studio, camera = Studio(0, Buildings(), Encoder(ModelSettings())), Camera.from_hfov(224, 224, 90, 1.2)
     pose = studio.floors[0].random_pose(np.random.default_rng(0))
     views = np.concatenate([studio.view(0, camera, pose._replace(yaw=pose.yaw + turn), 0, 0) for turn in (0, 0.5)])
     (cells,), (seen,) = true_matches(views, np.array([0]), np.array([1]))

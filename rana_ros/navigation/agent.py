@@ -21,7 +21,6 @@ from rana_ros.perception.binocular import Binocular, CrocoBinocular, LightBinocu
 from rana_ros.perception.features import Picture
 from rana_ros.perception.runtime import Network
 from rana_ros.perception.vision import Vision
-from rana_ros.retrieval.interface import Retrieval
 
 Core = Callable[..., Sequence[Array]]
 """From the state and `Architecture.inputs`, by name, to the logits, the value and the next state."""
@@ -75,8 +74,10 @@ class Thought:
 class AgentPolicy:
     """One mission. With a course it takes its likeliest action; without, it samples one, as the paper does."""
 
-    def __init__(self, brain: Brain, photo: Picture, retrieval: Retrieval, rng: np.random.Generator) -> None:
-        self._brain, self._retrieval, self._rng = brain, retrieval, rng
+    def __init__(
+        self, brain: Brain, photo: Picture, stored: Callable[[str], Picture], rng: np.random.Generator
+    ) -> None:
+        self._brain, self._stored, self._rng = brain, stored, rng
         self._photo_key = photo.features.key
         self._photo_first, self._photo_second = brain.binocular.first(photo), brain.binocular.second(photo)
         self._state, self._reversals, self._turns = np.zeros(STATE, np.float32), 0, 0
@@ -85,10 +86,15 @@ class AgentPolicy:
         self.thought: Thought | None = None
         self._noise = rng.gumbel(size=ACTIONS + brain.shape.size)
 
-    def choose(self, situation: Situation) -> Choice:
+    def logits(self, situation: Situation) -> Array:
+        """The largest is the action to take."""
         logits = self.think(situation).logits + (self._noise[:ACTIONS] if situation.course is None else 0)
         if not np.isfinite(logits).all():
             raise RanaError("the agent's network gave values that are not numbers")
+        return np.asarray(logits)
+
+    def choose(self, situation: Situation) -> Choice:
+        logits = self.logits(situation)
         if situation.obstacles.in_the_way(situation.odom):
             logits[1 + MOTIONS.index(Action.FORWARD)] = -np.inf
         if situation.course and situation.course.points is not None and self._reversals >= _MOST_REVERSALS:
@@ -154,7 +160,7 @@ class AgentPolicy:
         return seen[0], items.reshape(len(items), -1)
 
     def _second(self, view: str) -> Any:
-        return self._brain.cached(view, lambda: self._brain.binocular.second(self._retrieval.picture(view)))
+        return self._brain.cached(view, lambda: self._brain.binocular.second(self._stored(view)))
 
     def _with_photo(self, view: str, second: Any) -> Any:
         compare = self._brain.binocular.compare

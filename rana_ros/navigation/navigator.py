@@ -49,7 +49,8 @@ class Navigator:
         self._guided = brain is None or kind == "linked"
         if not (self._guided or settings.robot.shortcuts):
             raise RanaError(f"with {kind} context the agent cannot keep to driven ground: it needs robot.shortcuts")
-        self.policy: Policy = AgentPolicy(brain, photo, retrieval, np.random.default_rng(0)) if brain else Follower()
+        self.stored = retrieval.picture
+        self.policy: Policy = AgentPolicy(brain, photo, self.stored, np.random.default_rng(0)) if brain else Follower()
         self.goal, self.journal = PhotoGoal(photo, vision, retrieval, view), Journal(settings.robot.name, kind)
         self.guide = Guide(self.goal, retrieval, settings.robot, size)
         self.context: list[Waypoint] = []

@@ -1,6 +1,7 @@
 """RANa's two kinds of context, on raw DINOv2 descriptors. Views are rows of the index."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 import numpy as np
 from scipy.sparse import csr_matrix, vstack
@@ -9,6 +10,7 @@ from scipy.sparse.csgraph import dijkstra
 from rana_ros.core.geometry import Array
 from rana_ros.core.settings import ContextSettings
 from rana_ros.retrieval.index import Index
+from rana_ros.retrieval.library import Library
 
 EXACT_UP_TO = 10_000
 NEIGHBOURS = 100
@@ -69,3 +71,29 @@ def dynamic_context(
     if len(inner) > size - 2:
         inner = [inner[i] for i in np.sort(rng.choice(len(inner), size - 2, replace=False))]
     return [start, *inner, goal, *previous[len(inner) + 2 : size]]
+
+
+class Contexts:
+    """A library's contexts, as view ids."""
+
+    def __init__(
+        self, library: Library, make_graph: Callable[[Index, ContextSettings], csr_matrix] = similarity_graph
+    ) -> None:
+        self._library = library
+        graph = lru_cache(1)(lambda settings, count: make_graph(library.descriptors, settings))
+        self._successors = lru_cache(16)(lambda settings, count, goal: successors_towards(graph(settings, count), goal))
+
+    def __call__(
+        self, settings: ContextSettings, observation: Array, goal: Array, previous: Sequence[str]
+    ) -> list[str]:
+        library, index = self._library, self._library.descriptors
+        library.require_views()
+        rng = np.random.default_rng(observation.astype(np.float32).view(np.uint32)[:4])
+        if settings.kind == "random":
+            return [library.views[row].id for row in rng.integers(len(index), size=settings.size)]
+        rows = [library.rows[view] for view in previous if view in library.rows]
+        rows = rows or static_context(index, goal, settings)
+        if settings.kind == "dynamic":
+            start, end = index.search(np.stack([observation, goal]), 1)[1][:, 0].tolist()
+            rows = dynamic_context(self._successors(settings, len(index), end), start, end, rows, settings.size, rng)
+        return [library.views[row].id for row in rows]

@@ -11,7 +11,7 @@ from rana_ros.core.errors import RanaError
 from rana_ros.core.geometry import Array, between, length
 from rana_ros.core.shapes import BEAMS, DESCRIPTOR, GIST
 from rana_ros.core.values import View
-from rana_ros.perception.features import Features
+from rana_ros.perception.features import Features, Picture
 from rana_ros.perception.vision import Vision
 from rana_ros.retrieval.derived import Derived, LinkRow
 from rana_ros.retrieval.index import CentredIndex, Index
@@ -101,6 +101,9 @@ class Library:
 
     def image(self, view: str) -> Array:
         return decode_photo(self.store.image(view), f"view {view}").image
+
+    def picture(self, view: str) -> Picture:
+        return Picture(self.image(view), self.features(self.row(view)))
 
     def _encode(self, view: View) -> Features:
         return self.vision.encode(self.image(view.id), view.camera)

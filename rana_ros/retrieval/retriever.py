@@ -9,7 +9,7 @@ from rana_ros.core.geometry import Array, Pose2, length
 from rana_ros.core.settings import ContextSettings
 from rana_ros.core.values import Place
 from rana_ros.perception.features import Features, Picture
-from rana_ros.retrieval.context import dynamic_context, similarity_graph, static_context, successors_towards
+from rana_ros.retrieval.context import Contexts
 from rana_ros.retrieval.ground import Ground
 from rana_ros.retrieval.interface import UNPLACED, Route, Sighting, Surroundings
 from rana_ros.retrieval.layout import Layout, build_layout
@@ -34,10 +34,7 @@ class Retriever:
     def __init__(self, library: Library) -> None:
         self.library = library
         self.atlas = Atlas(library)
-        self._graph = lru_cache(1)(lambda settings, count: similarity_graph(library.descriptors, settings))
-        self._successors = lru_cache(16)(
-            lambda settings, count, goal: successors_towards(self._graph(settings, count), goal)
-        )
+        self._contexts = Contexts(library)
 
     def rebuild_layout(self) -> None:
         """Calls under way keep the layout that they began with."""
@@ -73,19 +70,7 @@ class Retriever:
         return plan_route(atlas.layout, atlas.ground(component), here, there, surroundings, size)
 
     def context(self, settings: ContextSettings, observation: Array, goal: Array, previous: Sequence[str]) -> list[str]:
-        library, index = self.library, self.library.descriptors
-        library.require_views()
-        rng = np.random.default_rng(observation.astype(np.float32).view(np.uint32)[:4])
-        if settings.kind == "random":
-            return [library.views[row].id for row in rng.integers(len(index), size=settings.size)]
-        rows = [library.rows[view] for view in previous if view in library.rows] or static_context(
-            index, goal, settings
-        )
-        if settings.kind == "dynamic":
-            start, end = index.search(np.stack([observation, goal]), 1)[1][:, 0].tolist()
-            successors = self._successors(settings, len(index), end)
-            rows = dynamic_context(successors, start, end, rows, settings.size, rng)
-        return [library.views[row].id for row in rows]
+        return self._contexts(settings, observation, goal, previous)
 
     def picture(self, view: str) -> Picture:
-        return Picture(self.library.image(view), self.library.features(self.library.row(view)))
+        return self.library.picture(view)

@@ -5,18 +5,23 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from natsort import natsorted
 from scipy import stats
 
 from rana_ros.core.errors import RanaError
+from rana_ros.core.geometry import within
 from sim_bridge.benchmark.metrics import Record
+from sim_bridge.simulators.world import SETTLE_M
 
 _MEASURES = "success", "spl", "collisions", "steps"
+_SAME = (SETTLE_M, 1e-3)
+"""Each simulator moves a pose onto its own ground."""
 
 
 def read_run(folder: Path) -> list[dict[str, Any]]:
     """The episodes that `--out` wrote."""
     try:
-        episodes = [json.loads(path.read_bytes()) for path in sorted(folder.glob("episode_*.json"))]
+        episodes = [json.loads(path.read_bytes()) for path in natsorted(folder.glob("episode_*.json"))]
         episodes = [{**episode, "steps": len(episode["path"]) - 1} for episode in episodes]
     except (ValueError, KeyError, TypeError):
         episodes = []
@@ -26,9 +31,8 @@ def read_run(folder: Path) -> list[dict[str, Any]]:
 
 
 def require_same(record: Record, index: int, others: list[dict[str, Any]]) -> None:
-    if index >= len(others) or not np.allclose(
-        [others[index]["goal"], others[index]["path"][0]], [record.goal, record.path[0]]
-    ):
+    pairs = index < len(others) and ((others[index]["goal"], record.goal), (others[index]["path"][0], record.path[0]))
+    if not (pairs and all(within(theirs, ours, _SAME) for theirs, ours in pairs)):
         raise RanaError("the run to compare with had other episodes: give the same scenes, robot, count and seed")
 
 

@@ -1,21 +1,38 @@
-"""The protocol's episodes."""
+"""An episode, and the protocol's random ones."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
+from rana_ros.core.camera import Camera
 from rana_ros.core.errors import RanaError
-from rana_ros.core.geometry import Pose2
-from sim_bridge.simulators.floor import Floor
+from rana_ros.core.geometry import Array
+from sim_bridge.simulators.world import Spot, World
 
+Task = Literal["image", "instance", "object"]
 _TRIES = 1000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Episode:
-    start: Pose2
-    goal: Pose2
-    geodesic_m: float
+    """The photo is taken at `goal`, with `camera` or else the robot's own.
+
+    Distance is measured to the nearest of the `view_points` (N, 3), or with none, to the goal.
+    """
+
+    start: Spot
+    goal: Spot
+    camera: Camera | None = None
+    view_points: Array | None = None
+    category: str | None = None
+    id: str | None = None
+    difficulty: str | None = None
+
+    def distance_m(self, world: World, spot: Spot) -> float:
+        if self.view_points is None:
+            return float(world.geodesics(self.goal, spot.point[None])[0])
+        return float(world.geodesics(spot, self.view_points).min())
 
 
 def episode_rng(scene_seed: int, seed: int, number: int) -> np.random.Generator:
@@ -27,11 +44,12 @@ def trial_seed(scene_seed: int, seed: int) -> int:
 
 
 def random_episode(
-    floor: Floor, rng: np.random.Generator, nearest_m: float = 1.5, farthest_m: float = 10.0, start: Pose2 | None = None
+    world: World, rng: np.random.Generator, nearest_m: float = 1.5, farthest_m: float = 10.0, start: Spot | None = None
 ) -> Episode:
     """Uniform over the pairs of poses whose geodesic distance is in range."""
     for _ in range(_TRIES):
-        origin, goal = start or floor.random_pose(rng), floor.random_pose(rng)
-        if nearest_m <= (geodesic_m := floor.geodesics(goal).cost(origin)) <= farthest_m:
-            return Episode(origin, goal, geodesic_m)
+        episode = Episode(start or world.random_spot(rng), world.random_spot(rng))
+        distance_m = episode.distance_m(world, episode.start)
+        if nearest_m <= distance_m <= farthest_m and np.isfinite(distance_m):
+            return episode
     raise RanaError(f"the scene has no two points {nearest_m} to {farthest_m} m apart: it must be in metres, with Y up")

@@ -1,104 +1,196 @@
-"""Running the protocol. The navigator is given frames, a photo and a store, and nothing else."""
+"""Running one episode. The navigator is given frames, a photo and a store, and nothing else."""
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from rana_ros.camera.images import decode_photo, to_jpeg
-from rana_ros.core.geometry import Pose2
+from rana_ros.core.errors import RanaError
 from rana_ros.core.settings import Settings
 from rana_ros.core.values import Action, Place
 from rana_ros.navigation.agent import Brain
 from rana_ros.navigation.navigator import Navigator
 from rana_ros.perception.features import Picture
 from rana_ros.perception.vision import Vision
+from rana_ros.retrieval.context import Contexts
 from rana_ros.retrieval.library import Library, Progress
 from rana_ros.retrieval.retriever import Retriever
-from sim_bridge.benchmark.episodes import episode_rng, random_episode, trial_seed
-from sim_bridge.benchmark.failures import Truth, find_cause
-from sim_bridge.benchmark.metrics import Record
-from sim_bridge.benchmark.stores import Recording, scene_store
-from sim_bridge.simulators.buildings import load_scene
+from sim_bridge.benchmark.conditions import Conditions
+from sim_bridge.benchmark.episodes import Episode, episode_rng, random_episode, trial_seed
+from sim_bridge.benchmark.failures import Truth, find_cause, plain_cause
+from sim_bridge.benchmark.metrics import Record, difficulty_of
+from sim_bridge.benchmark.oracles import Rendered, pose_graph
+from sim_bridge.benchmark.paper import PaperRun, Retrieved, Source, paper_context
+from sim_bridge.benchmark.pictures import Film
+from sim_bridge.benchmark.stores import scene_store
+from sim_bridge.simulators.buildings import is_generated, load_scene, scene_seed
 from sim_bridge.simulators.changes import changed, exposed
-from sim_bridge.simulators.embedded import Simulator
 from sim_bridge.simulators.robots import ROBOTS
+from sim_bridge.simulators.simulator import Simulator, open_world
+from sim_bridge.simulators.world import Spot, World
 
-Watch = Callable[[Navigator, Pose2], None]
+Watch = Callable[[Navigator, Spot], None]
+Stage = Callable[[str], Progress]
 
 
-@dataclass(frozen=True)
-class Conditions:
-    """The defaults are the protocol's."""
-
-    robot: str = "paper"
-    store_robot: str | None = None
-    recording: Recording = field(default_factory=Recording)
-    distance_m: tuple[float, float] = (1.5, 10.0)
-    changed: bool = False
-    exposed: bool = False
+def quietly(name: str) -> Progress:
+    return lambda done, total: None
 
 
 class Trial:
-    """One scene with its store. Episode `n` depends on the scene, the conditions, the seed and `n` alone."""
+    """One scene with its store. Episode `n` depends on the scene, the conditions, the seed and `n` alone.
 
-    def __init__(
-        self, name: str, seed: int, conditions: Conditions, vision: Vision, stage: Callable[[str], Progress]
-    ) -> None:
-        self._name, self._conditions, self._vision = name, conditions, vision
-        scene = load_scene(name)
-        self._seeds, self._seed = (scene.seed, seed), trial_seed(scene.seed, seed)
-        self.simulator = recorder = Simulator(scene, ROBOTS[conditions.store_robot or conditions.robot])
-        stage("recording")
-        store, poses = scene_store(recorder, conditions.recording, self._seed)
-        if conditions.changed:
-            scene = changed(scene, np.random.default_rng([self._seed, 2]))
+    The store is recorded, encoded and linked when each is first needed.
+    """
+
+    def __init__(self, name: str, seed: int, conditions: Conditions, vision: Vision, stage: Stage = quietly) -> None:
+        self.name, self._conditions, self._vision, self._stage = name, conditions, vision, stage
+        self._seeds, self._seed = (scene_seed(name), seed), trial_seed(scene_seed(name), seed)
+        self._scene = changed(load_scene(name), np.random.default_rng([self._seed, 2])) if conditions.changed else name
+        self.simulator = Simulator(self._scene, ROBOTS[conditions.robot], conditions.sim)
+
+    @cached_property
+    def _stored(self) -> tuple[Library, Truth]:
+        conditions, recorder = self._conditions, self.simulator
         if conditions.store_robot or conditions.changed:
-            self.simulator = Simulator(scene, ROBOTS[conditions.robot])
-        library = Library(store, vision)
-        library.index_new(stage("encoding"))
-        library.link_new(stage("linking"))
-        self.retriever, self.truth = Retriever(library), Truth(poses)
+            recorder = Simulator(self.name, ROBOTS[conditions.store_robot or conditions.robot], conditions.sim)
+        store, spots = scene_store(recorder, conditions, self._seed, self._stage("recording"))
+        library = Library(store, self._vision)
+        library.index_new(self._stage("encoding"))
+        return library, Truth(spots)
 
-    def run(self, number: int, settings: Settings, brain: Brain | None, watch: Watch = lambda *_: None) -> Record:
-        """`watch` is called after each of the navigator's steps, with the true goal."""
+    @property
+    def library(self) -> Library:
+        return self._stored[0]
+
+    @property
+    def truth(self) -> Truth:
+        return self._stored[1]
+
+    @cached_property
+    def retriever(self) -> Retriever:
+        self.library.link_new(self._stage("linking"))
+        return Retriever(self.library)
+
+    @cached_property
+    def contexts(self) -> Contexts:
+        if self._conditions.oracle != "pose_graph":
+            return Contexts(self.library)
+        points = np.array([self.truth.spots[view.id].point for view in self.library.views])
+        return Contexts(self.library, lambda *_: pose_graph(points))
+
+    @cached_property
+    def _drawn_in(self) -> World:
+        """A generated building has the same episodes in both simulators."""
+        robot = self.simulator.robot
+        if self._conditions.sim != "embedded" and is_generated(self.name):
+            return open_world(self._scene, "embedded", robot.radius_m, robot.height_m)
+        return self.simulator.world
+
+    def run(
+        self,
+        number: int,
+        settings: Settings,
+        brain: Brain | None,
+        episode: Episode | None = None,
+        watch: Watch = lambda *_: None,
+        film: Film | None = None,
+    ) -> Record:
+        """`watch` is called after each of our navigator's steps, with the true goal."""
         simulator, rng = self.simulator, episode_rng(*self._seeds, number)
-        episode = random_episode(simulator.floor, rng, *self._conditions.distance_m)
+        episode = self._settled(episode or random_episode(self._drawn_in, rng, *self._conditions.distance))
+        photo = self._photo(episode, number)
+        if self._conditions.protocol == "paper":
+            agent: Navigator | PaperRun = self._paper_run(episode, photo, settings, brain, number)
+        else:
+            agent = Navigator(photo, self._vision, self.retriever, settings, brain)
         simulator.place(episode.start, rng)
-        photo = simulator.photo(episode.goal)
-        if self._conditions.exposed:
-            photo = exposed(photo, np.random.default_rng([self._seed, 3, number]))
-        photo = decode_photo(to_jpeg(photo), "the goal").image
-        picture = Picture(photo, self._vision.encode(photo, simulator.robot.camera))
-        navigator = Navigator(picture, self._vision, self.retriever, settings, brain)
-        path, seconds = [], 0.0
-        goals: list[Place] = []
+        path, seconds, goals = list[Spot](), 0.0, list[Place]()
         while True:
-            path.append(simulator.pose)
+            path.append(simulator.spot)
             frame, started = simulator.frame(), time.perf_counter()
-            decision = navigator.step(frame)
+            decision = agent.step(frame)
             seconds += time.perf_counter() - started
-            watch(navigator, episode.goal)
-            if navigator.journal.goal:
-                goals.append(navigator.journal.goal)
+            if isinstance(agent, Navigator):
+                watch(agent, episode.goal)
+                goals += [agent.journal.goal] if agent.journal.goal else []
+            if film:
+                context = [agent.stored(waypoint.view).image for waypoint in agent.context]
+                film.add(frame.image, photo.image, context, simulator.floor, episode, path)
             if not isinstance(decision, Action):
                 break
             simulator.act(decision)
+        geodesic_m = episode.distance_m(simulator.world, episode.start)
         record = Record(
-            scene=self._name,
+            scene=self.name,
             number=number,
             outcome=decision.outcome,
-            geodesic_m=episode.geodesic_m,
-            final_m=simulator.floor.geodesics(episode.goal).cost(simulator.pose),
+            geodesic_m=geodesic_m,
+            final_m=episode.distance_m(simulator.world, simulator.spot),
             travelled_m=simulator.travelled_m,
             collisions=simulator.collisions,
+            overruled=0,
+            refused=0,
+            step_ms=1000 * seconds / len(path),
+            goal=episode.goal.pose,
+            believed_goal=None,
+            path=[spot.pose for spot in path],
+            heights_m=[spot.z for spot in path],
+            success_m=self._conditions.reach_m,
+            episode_id=episode.id,
+            difficulty=episode.difficulty or difficulty_of(geodesic_m),
+        )
+        self.last = episode, photo.image
+        return self._explained(record, agent, goals) if isinstance(agent, Navigator) else _plainly(record)
+
+    def _explained(self, record: Record, navigator: Navigator, goals: list[Place]) -> Record:
+        return replace(
+            record,
             overruled=navigator.journal.overruled,
             refused=navigator.journal.refused,
-            step_ms=1000 * seconds / len(path),
-            goal=episode.goal,
             believed_goal=self.truth.of(goals[-1] if goals else None),
-            path=path,
+            cause=find_cause(record, navigator.localiser.here, goals, self.retriever.atlas.layout, self.truth),
         )
-        here = navigator.localiser.here
-        return replace(record, cause=find_cause(record, here, goals, self.retriever.atlas.layout, self.truth))
+
+    def _settled(self, episode: Episode) -> Episode:
+        """On this simulator's ground. A photo from another camera stays where it was taken."""
+        world = self.simulator.world
+        start = world.settle(episode.start)
+        goal = episode.goal if episode.camera or episode.category else world.settle(episode.goal)
+        if start is None or goal is None:
+            advice = ": Gibson, HM3D and scenes with several floors need --sim habitat" * (
+                self._conditions.sim != "habitat"
+            )
+            raise RanaError(f"episode {episode.id} does not start and end on the ground of {self.name}{advice}")
+        return replace(episode, start=start, goal=goal)
+
+    def _photo(self, episode: Episode, number: int) -> Picture:
+        camera = episode.camera or self.simulator.robot.camera
+        image = self.simulator.world.colour(camera, episode.goal)
+        if self._conditions.exposed:
+            image = exposed(image, np.random.default_rng([self._seed, 3, number]))
+        if self._conditions.protocol == "ours":  # As a file would bring it.
+            image = decode_photo(to_jpeg(image), "the goal").image
+        return Picture(image, self._vision.encode(image, camera.resized(*image.shape[1::-1])))
+
+    def _paper_run(
+        self, episode: Episode, photo: Picture, settings: Settings, brain: Brain | None, number: int
+    ) -> PaperRun:
+        context, oracle = paper_context(settings, brain), self._conditions.oracle
+        if self._conditions.task == "instance":  # Section 5.2: the nearest stored view becomes the goal.
+            row = self.library.descriptors.search(photo.features.descriptor, 1)[1][0]
+            photo = self.library.picture(self.library.views[row].id)
+        source: Source | None = None
+        if oracle in ("panorama", "path"):
+            source = Rendered(self.simulator, self._vision, episode.goal, context.size, along_path=oracle == "path")
+        elif context.kind != "none":
+            source = Retrieved(self.library, self.contexts, context, photo.features.descriptor)
+        assert brain
+        return PaperRun(photo, source, self._vision, brain, settings, np.random.default_rng([self._seed, 4, number]))
+
+
+def _plainly(record: Record) -> Record:
+    return replace(record, cause=plain_cause(record))

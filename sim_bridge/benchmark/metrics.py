@@ -1,7 +1,7 @@
 """An episode's record, and the figures over many."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,12 @@ from rana_ros.core.geometry import Pose2
 from rana_ros.core.values import Outcome
 
 SUCCESS_M = 1.0
+_DIFFICULTIES = {"easy": 3.0, "medium": 5.0, "hard": 10.0}
+
+
+def difficulty_of(geodesic_m: float) -> str:
+    """The ranges of the ImageNav episodes of Mezghani et al."""
+    return next((name for name, most_m in _DIFFICULTIES.items() if geodesic_m < most_m), "extra")
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,10 @@ class Record:
     believed_goal: Pose2 | None
     path: list[Pose2]
     cause: str | None = None
+    heights_m: list[float] = field(default_factory=list)
+    success_m: float = SUCCESS_M
+    episode_id: str | None = None
+    difficulty: str = ""
 
     @property
     def steps(self) -> int:
@@ -38,7 +48,7 @@ class Record:
 
     @property
     def success(self) -> bool:
-        return self.outcome is Outcome.ARRIVED and self.final_m < SUCCESS_M
+        return self.outcome is Outcome.ARRIVED and self.final_m < self.success_m
 
     @property
     def false_arrival(self) -> bool:
@@ -46,7 +56,23 @@ class Record:
 
     @property
     def spl(self) -> float:
-        return self.success * self.geodesic_m / max(self.geodesic_m, self.travelled_m)
+        return self.success * self._efficiency
+
+    @property
+    def soft_spl(self) -> float:
+        """As in habitat-lab: progress stands for success, and no stop is needed."""
+        if not 0 < self.geodesic_m < np.inf:
+            return self.spl
+        return max(0.0, 1 - self.final_m / self.geodesic_m) * self._efficiency
+
+    @property
+    def _efficiency(self) -> float:
+        return self.geodesic_m / self.travelled_m if self.travelled_m > self.geodesic_m else 1.0
+
+
+def _means(records: list[Record]) -> dict[str, Any]:
+    means = {name: float(np.mean([getattr(one, name) for one in records])) for name in ("success", "spl", "soft_spl")}
+    return {"episodes": len(records), **means}
 
 
 def summarise(records: list[Record]) -> dict[str, Any]:
@@ -54,14 +80,13 @@ def summarise(records: list[Record]) -> dict[str, Any]:
     count, spls = len(records), np.array([record.spl for record in records])
     successes, false_arrivals = sum(r.success for r in records), sum(r.false_arrival for r in records)
     spl_margin = 1.96 * spls.std(ddof=1) / np.sqrt(count) if count > 1 else 1.0
+    difficulties = dict.fromkeys(one.difficulty for one in sorted(records, key=lambda one: one.geodesic_m))
 
     def wilson(hits: int) -> list[float]:
         return [float(end) for end in stats.binomtest(hits, count).proportion_ci(method="wilson")]
 
     return {
-        "episodes": count,
-        "success": successes / count,
-        "spl": float(spls.mean()),
+        **_means(records),
         "false_arrivals": false_arrivals / count,
         "collisions_per_episode": float(np.mean([record.collisions for record in records])),
         "steps_per_episode": float(np.mean([record.steps for record in records])),
@@ -73,4 +98,5 @@ def summarise(records: list[Record]) -> dict[str, Any]:
         "false_arrivals_interval": wilson(false_arrivals),
         "outcomes": dict(Counter(record.outcome.value for record in records)),
         "causes": dict(Counter(record.cause for record in records if record.cause)),
+        "difficulties": {name: _means([one for one in records if one.difficulty == name]) for name in difficulties},
     }

@@ -10,7 +10,7 @@ import typer
 from rana_ros.cli import common
 from rana_ros.cli.go import describe, watch_mission
 from rana_ros.cli.report import report
-from sim_bridge.cli.eval import RobotName
+from sim_bridge.cli.options import RobotName, SimName
 from sim_bridge.cli.sim import connect_bridge, record_tour
 
 app = typer.Typer()
@@ -22,6 +22,7 @@ def demo(
     goals: Annotated[int, typer.Option(min=0)] = 3,
     seed: Annotated[int, typer.Option(min=0, help="For the start and the goals.")] = 0,
     robot: Annotated[RobotName, typer.Option()] = "paper",
+    sim: Annotated[SimName, typer.Option()] = "embedded",
     speed: Annotated[float, typer.Option(min=0.1, max=20, help="Simulated seconds in a real one.")] = 4.0,
     out: Annotated[Path, typer.Option(metavar="DIR", help="For the report, the store and the logs.")] = Path(
         "out/demo"
@@ -32,9 +33,12 @@ def demo(
     from rana_ros.core.values import Outcome
     from rana_ros.perception.vision import Vision
     from sim_bridge.processes import Nodes, private_network
+    from sim_bridge.simulators.habitat_link import require_habitat
     from sim_bridge.simulators.robots import ROBOTS
 
     Vision(ModelSettings())  # A missing model is named before anything is written.
+    if sim == "habitat":
+        require_habitat()
     os.environ.update(private_network())
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with common.connect("") as client:
@@ -48,7 +52,7 @@ def demo(
         }
         with Nodes(run / "logs") as nodes:
             typer.echo(f"Starting four nodes, with their store and logs in {run}")
-            nodes.start("habitat_bridge", {"scene": scene, "robot": robot, "seed": seed, "speed": speed})
+            nodes.start("habitat_bridge", {"scene": scene, "robot": robot, "seed": seed, "speed": speed, "sim": sim})
             for name in ("ingest", "retrieval", "policy"):
                 nodes.start(name, settings)
             nodes.wait_until_up(client)

@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rana_ros.cli import common
-from sim_bridge.cli.eval import RobotName
+from sim_bridge.cli import scenes
+from sim_bridge.cli.options import RobotName, SimName
 
 if TYPE_CHECKING:
     from rana_ros.nodes.client import Client
     from sim_bridge.client import SimClient
 
-app = typer.Typer(name="sim", help="Stand in for a person beside the robot of sim.launch.py.", no_args_is_help=True)
+app = typer.Typer(name="sim", help="Prepare scenes, and attend to the robot of sim.launch.py.", no_args_is_help=True)
+app.add_typer(scenes.app)
 
 
 def connect_bridge(client: "Client") -> "SimClient":
@@ -70,6 +72,7 @@ def missions(
     episodes: Annotated[int, typer.Option(min=1)] = 10,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     robot: Annotated[RobotName, typer.Option()] = "paper",
+    sim: Annotated[SimName, typer.Option()] = "embedded",
     people: Annotated[
         bool, typer.Option("--people", help="A person stands or crosses in two missions of three.")
     ] = False,
@@ -81,7 +84,8 @@ def missions(
     from rana_ros.core.settings import make_settings
     from rana_ros.nodes.start import require_ros
     from rana_ros.perception.vision import Vision
-    from sim_bridge.benchmark.evaluation import Conditions, Trial
+    from sim_bridge.benchmark.conditions import Conditions
+    from sim_bridge.benchmark.evaluation import Trial
     from sim_bridge.processes import private_network
     from sim_bridge.simulators.robots import ROBOTS
 
@@ -89,10 +93,10 @@ def missions(
     from sim_bridge.benchmark.drill import drill
 
     values = {**ROBOTS[robot].settings(), "mission.max_steps": 500, **common.read_values(config, assignments)}
-    bridge_values = {**common.read_values(None, bridge), "scene": scene, "robot": robot, "seed": seed}
+    bridge_values = {**common.read_values(None, bridge), "scene": scene, "robot": robot, "seed": seed, "sim": sim}
     with common.progress() as stage:
         store = Trial(
-            scene, seed, Conditions(robot), Vision(make_settings(values).models), stage
+            scene, seed, Conditions(robot=robot, sim=sim), Vision(make_settings(values).models), stage
         ).retriever.library.store
     os.environ.update(private_network())
     signal.signal(signal.SIGTERM, signal.default_int_handler)

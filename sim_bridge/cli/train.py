@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rana_ros.cli import common
+from sim_bridge.cli import options
 from sim_bridge.training.recipe import Recipe
 
 if TYPE_CHECKING:
@@ -35,15 +36,20 @@ def binocular(
     steps: Annotated[int, typer.Option(min=1)] = Recipe.steps,
     judge_steps: Annotated[int, typer.Option(min=1)] = Recipe.judge_steps,
     seed: Annotated[int, typer.Option(min=0)] = Recipe.seed,
+    scene: options.Scenes = None,
+    sim: options.Sim = None,
     config: common.ConfigOption = None,
     assignments: common.SetOption = None,
 ) -> None:
     """Train the light binocular head. Run it again to resume."""
+    from sim_bridge.simulators.buildings import scene_names
     from sim_bridge.training.binocular import train_binocular
+    from sim_bridge.training.views import Buildings
 
+    source = Buildings(sim or "embedded", tuple(scene_names(scene or [])))
     recipe = Recipe(buildings, judge_buildings, groups, steps, judge_steps, seed)
     with _progress() as report:
-        train_binocular(recipe, common.load_settings(config, assignments).models, work, out, report)
+        train_binocular(recipe, source, common.load_settings(config, assignments).models, work, out, report)
     typer.echo(f"Wrote {out}. Use it with --set models.head={out}")
 
 
@@ -58,13 +64,18 @@ def _add_stage(stage: "Stage", purpose: str) -> None:
         changes: Annotated[
             list[str] | None, typer.Option("--change", metavar="NAME=VALUE", help="One line of the recipe; repeatable.")
         ] = None,
+        sim: Annotated[options.SimName | None, typer.Option(help="Default: the recipe's.")] = None,
         config: common.ConfigOption = None,
         assignments: common.SetOption = None,
     ) -> None:
         from rana_ros.core.settings import PACKAGE, make_model
+        from sim_bridge.simulators.habitat_link import require_habitat
         from sim_bridge.training.agent_recipe import AgentRecipe
 
-        plan = make_model(AgentRecipe, common.read_values(recipe or PACKAGE / "config" / "agent.yaml", changes))
+        values = common.read_values(recipe or PACKAGE / "config" / "agent.yaml", changes)
+        plan = make_model(AgentRecipe, values | ({"sim": sim} if sim else {}))
+        if plan.sim == "habitat":
+            require_habitat()
         models = common.load_settings(config, assignments).models
         from sim_bridge.training.stages import train_stage
 

@@ -36,9 +36,16 @@ def scene_names(scenes: list[str]) -> list[str]:
     return names
 
 
+def is_generated(name: str) -> bool:
+    return bool(re.fullmatch(r"(house|office):\d+", name))
+
+
+def scene_seed(name: str) -> int:
+    return int(name.partition(":")[2]) if is_generated(name) else 0
+
+
 def load_scene(name: str) -> Scene:
-    generated = re.fullmatch(r"(house|office):(\d+)", name)
-    return generate(generated[1], int(generated[2])) if generated else load_mesh(Path(name))
+    return generate(name.partition(":")[0], scene_seed(name)) if is_generated(name) else load_mesh(Path(name))
 
 
 def generate(kind: str, seed: int) -> Scene:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from rana_ros.core.geometry import Array, Pose2, compose, invert, length, transform
+from sim_bridge.simulators.embedded import EmbeddedWorld
 from sim_bridge.simulators.floor import Floor
 from sim_bridge.simulators.renderer import Renderer
 from sim_bridge.simulators.scene import Scene, Thing
@@ -16,7 +17,7 @@ MOVED_M = (0.5, 2.5)
 def changed(scene: Scene, rng: np.random.Generator) -> Scene:
     """Other lamps, of another brightness and colour, and a fifth of the standing furniture moved and turned."""
     standing = [thing for thing in scene.things if not thing.lift_m]
-    floor = Floor(Renderer(scene), 0.1, 1.5)
+    floor = EmbeddedWorld(Renderer(scene), 0.1, 1.5).floor(scene.ground_m)
     taken, surfaces, things = floor.solid.copy(), list(scene.surfaces), list(scene.things)
     wanted = round(SHARE_MOVED * len(standing))
     for thing in (standing[i] for i in rng.permutation(len(standing))):
@@ -33,7 +34,7 @@ def changed(scene: Scene, rng: np.random.Generator) -> Scene:
                 things[number] = replace(other, pose=Pose2.of(compose(shift, other.pose)))
     warmth = rng.uniform(-0.12, 0.12)
     light = rng.uniform(0.6, 1.1) * np.array([1 + warmth, 1, 1 - warmth])
-    return Scene(surfaces, things, int(rng.integers(2**31)), tuple(light.tolist()))
+    return Scene(surfaces, things, int(rng.integers(2**31)), tuple(light.tolist()), scene.ground_m)
 
 
 def exposed(photo: Array, rng: np.random.Generator) -> Array:

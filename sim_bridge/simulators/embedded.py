@@ -1,62 +1,97 @@
-"""The embedded simulator: one robot in one scene."""
+"""The embedded back end: ray casting, and a grid over one floor."""
 
-from typing import Literal
-
+import cv2
 import numpy as np
 
-from rana_ros.core.geometry import Array, Pose2, compose
-from rana_ros.core.values import Action, Frame
-from sim_bridge.simulators.floor import Floor
-from sim_bridge.simulators.person import Person
+from rana_ros.core.camera import Camera
+from rana_ros.core.geometry import Array, Pose2, compose, length
+from rana_ros.core.lattice import Lattice
+from rana_ros.core.values import STEP_M, TURN_RAD, Action
+from rana_ros.navigation.obstacles import TURNS_RAD
+from sim_bridge.simulators.floor import CELL_M, Floor
 from sim_bridge.simulators.renderer import Renderer
-from sim_bridge.simulators.robots import Odometry, Robot
-from sim_bridge.simulators.scene import Scene
+from sim_bridge.simulators.world import SETTLE_M, Spot
+
+CLIMB_M = 0.06
+"""Anything lower, such as a rug, is driven over."""
+_TURNS = np.rint(TURNS_RAD / TURN_RAD).astype(int)
+_TURN_PRICE_M = 0.012
 
 
-class Simulator:
-    def __init__(self, scene: Scene, robot: Robot) -> None:
-        self.robot, self.renderer = robot, Renderer(scene)
-        self.floor = Floor(self.renderer, robot.radius_m, robot.height_m)
-        rng = np.random.default_rng(0)
-        self.place(self.floor.random_pose(rng), rng)
+class EmbeddedWorld:
+    def __init__(self, renderer: Renderer, radius_m: float, height_m: float) -> None:
+        self.renderer, self._z = renderer, renderer.ground_m
+        lattice = Lattice.around(renderer.triangles.reshape(-1, 3), CELL_M, margin_m=0.2)
+        centres = lattice.points(np.indices(lattice.shape).reshape(2, -1).T)
+        origins = np.column_stack([centres, np.full(len(centres), CLIMB_M)])
+        hole = renderer.distances(origins, np.array([0, 0, -1.0])) > 2 * CLIMB_M
+        overhead = renderer.distances(origins, np.array([0, 0, 1.0])) < height_m - CLIMB_M
+        solid = (hole | overhead).reshape(lattice.shape) | _outlines(lattice, renderer.triangles, height_m)
+        self._floor = Floor(lattice, solid, radius_m)
 
-    def place(self, pose: Pose2, rng: np.random.Generator) -> None:
-        """Put the robot down, with its odometry and its counts at zero."""
-        self.pose, self.odometry = pose, Odometry(rng)
-        self.travelled_m, self.collisions = 0.0, 0
-        self.person: Person | None = None
-        self.touching: Literal["scene", "person"] | None = None
+    def fingerprint(self) -> bytes:
+        sample = self.colour(Camera.from_hfov(64, 64, 90, 1.0), Spot(2, 2, 1))
+        return self.renderer.triangles.tobytes() + sample.tobytes()
 
-    def move(self, distance_m: float, turn_rad: float, grip: float = 1.0) -> None:
-        """Forward, then turn. The robot stops where it touches an obstacle, and does not slide.
+    def colour(self, camera: Camera, spot: Spot) -> Array:
+        return self.renderer.colour(camera, spot.pose)
 
-        Only the share `grip` of what the wheels do moves the body, but odometry counts all of it.
-        """
-        wanted_m = grip * distance_m
-        made_m = self.floor.advance(self.pose, wanted_m) if wanted_m else 0.0
-        self.touching = "scene" if made_m != wanted_m else None
-        if made_m and self.person and self.person.gap_m(compose(self.pose, (made_m, 0, 0))) < self.robot.radius_m:
-            made_m, self.touching = 0.0, "person"
-        self.collisions += made_m != wanted_m
-        self.travelled_m += abs(made_m)
-        self.pose = Pose2.of(compose(self.pose, (made_m, 0, grip * turn_rad)))
-        self.odometry.add(made_m / grip, turn_rad)
+    def depth(self, camera: Camera, spot: Spot) -> Array:
+        return self.renderer.depth(camera, spot.pose)
 
-    def act(self, action: Action) -> None:
-        self.move(action.value.x, action.value.yaw)
+    def floor(self, z: float) -> Floor:
+        return self._floor
 
-    def photo(self, pose: Pose2) -> Array:
-        return self.renderer.colour(self.robot.camera, pose)
+    def random_spot(self, rng: np.random.Generator) -> Spot:
+        return Spot(*self._floor.random_pose(rng), self._z)
 
-    def frame(self) -> Frame:
-        """All that the robot can know."""
-        image = self.photo(self.pose)
-        if self.person:
-            self.person.paint(image, self.renderer, self.robot.camera, self.pose)
-        return Frame(image, self.robot.camera, self.odometry.pose)
+    def survey(self) -> tuple[Array, Array]:
+        points = self._floor.free_points
+        return self._lifted(points), self._floor.room_m(points)
 
-    def scan(self, bearings: Array, reach_m: float) -> Array:
-        """As a lidar in the middle of the base would give it."""
-        ranges_m, headings = self.floor.scan(self.pose, bearings, reach_m), bearings + self.pose.yaw
-        directions = np.column_stack([np.cos(headings), np.sin(headings)])
-        return np.minimum(ranges_m, self.person.distances(self.pose, directions)) if self.person else ranges_m
+    def settle(self, spot: Spot) -> Spot | None:
+        point, free = np.array(spot[:2]), self._floor.free_points
+        if not self._floor.is_free(point):
+            point = free[length(free - point).argmin()]
+        settled = Spot.at([*point, self._z], spot.yaw)
+        return settled if np.linalg.norm(settled.point - spot.point) < SETTLE_M else None
+
+    def advance(self, spot: Spot, distance_m: float) -> Spot:
+        return Spot(*Pose2.of(compose(spot.pose, (self._floor.advance(spot.pose, distance_m), 0, 0))), spot.z)
+
+    def geodesics(self, goal: Spot, points: Array) -> Array:
+        return self._floor.lattice.read(self._floor.geodesics(goal.pose).costs, points)
+
+    def path(self, start: Spot, goal: Spot, margin_m: float) -> Array:
+        return self._lifted(self._floor.drivable_paths(goal.pose, margin_m).path(start.pose))
+
+    def follow(self, start: Spot, goal: Spot) -> list[Action]:
+        floor, pose, paths = self._floor, start.pose, self._floor.drivable_paths(goal.pose)
+        if length(np.subtract(pose, goal.pose)) <= STEP_M:
+            return []
+        headings, prices = compose(pose, np.outer(TURNS_RAD, [0, 0, 1])), _TURN_PRICE_M * np.abs(_TURNS)
+        # Looking one step on, with a price on turning, avoids the zigzag of a path on a grid.
+        costs = floor.lattice.read(paths.costs, compose(headings, (STEP_M, 0, 0)))
+        for i in np.argsort(costs + prices):
+            if costs[i] < paths.cost(pose) and floor.advance(Pose2.of(headings[i]), STEP_M) == STEP_M:
+                return [*[Action.LEFT if _TURNS[i] > 0 else Action.RIGHT] * abs(_TURNS[i]), Action.FORWARD]
+        return []
+
+    def _lifted(self, points: Array) -> Array:
+        return np.column_stack([points, np.full(len(points), self._z)])
+
+
+def _outlines(lattice: Lattice, triangles: Array, height_m: float) -> Array:
+    """The cells crossed by the triangles' edges, after cutting each to the heights that the body fills."""
+    z = triangles[..., 2]
+    start = triangles[(z.max(1) > CLIMB_M) & (z.min(1) < height_m)]
+    edge = np.roll(start, -1, axis=1) - start
+    rise = np.where(np.abs(edge[..., 2:]) < 1e-6, 1e-6, edge[..., 2:])
+    cuts = np.sort((np.array([CLIMB_M, height_m]) - start[..., 2:]) / rise, axis=2)
+    inside = np.repeat((cuts[..., 0] <= 1) & (cuts[..., 1] >= 0), 2, axis=1)
+    corners = (start[:, :, None] + np.clip(cuts, 0, 1)[..., None] * edge[:, :, None]).reshape(-1, 6, 3)
+    some_corner = corners[np.arange(len(corners)), inside.argmax(1)]
+    cells = lattice.cells(np.where(inside[..., None], corners, some_corner[:, None]))
+    canvas = np.zeros(lattice.shape, np.uint8)
+    cv2.polylines(canvas, list(np.ascontiguousarray(cells[..., ::-1], np.int32)), True, 1, lineType=cv2.LINE_4)
+    return canvas > 0

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from rana_ros.core.camera import Camera
 from rana_ros.core.geometry import Array, Pose2, length
-from sim_bridge.simulators.renderer import Renderer, world_rays
+from sim_bridge.simulators.renderer import world_rays
+from sim_bridge.simulators.world import Spot, World
 
 RADIUS_M = 0.22
 WALK_MPS = 0.6
@@ -39,13 +40,13 @@ class Person:
         roots = along**2 - squares * (offset @ offset - RADIUS_M**2)
         return np.where((roots > 0) & (along > 0), (along - np.sqrt(np.abs(roots))) / squares, np.inf)
 
-    def paint(self, image: Array, renderer: Renderer, camera: Camera, pose: Pose2) -> None:
-        origin, rays = world_rays(camera, pose)
+    def paint(self, image: Array, world: World, camera: Camera, spot: Spot) -> None:
+        origin, rays = world_rays(camera, spot.pose)
         distances = self.distances(origin, rays)
         (pixels,) = np.nonzero(np.isfinite(distances))
         points = origin + rays[pixels] * distances[pixels, None]
         shown = (points[:, 2] > 0) & (points[:, 2] < _TOPS_M[-1])
         if shown.any():
-            shown &= distances[pixels] < renderer.distances(origin, rays[pixels])
+            shown &= distances[pixels] < world.depth(camera, spot).ravel()[pixels]
             light = 0.75 + 0.25 * (points[shown, :2] - self.position) @ [0.6, 0.8] / RADIUS_M
             image.reshape(-1, 3)[pixels[shown]] = _CLOTHES[np.searchsorted(_TOPS_M, points[shown, 2])] * light[:, None]

@@ -7,16 +7,18 @@ from embreex import mesh_construction, rtcore_scene
 from rana_ros.core.camera import Camera
 from rana_ros.core.geometry import Array, Pose2, transform
 from sim_bridge.simulators.scene import Scene
+from sim_bridge.simulators.world import FAR_M
 
-FAR_M = 100.0
 SKY = (200, 208, 216)
 _LIGHT_CELL_M = 0.25
 _ATLAS_WIDTH = 8192
+_ROW = 1024
 
 
 class Renderer:
     def __init__(self, scene: Scene) -> None:
         self.triangles = triangles = scene.triangles()
+        self.ground_m = scene.ground_m
         self._embree = rtcore_scene.EmbreeScene()
         mesh_construction.TriangleMesh(self._embree, triangles)
         self._low, self._high = triangles.min((0, 1)), triangles.max((0, 1))
@@ -69,10 +71,6 @@ class Renderer:
         depth, rows = np.minimum(hits["tfar"], FAR_M), self._table.take(hits["primID"], axis=0)
         facing = np.einsum("ij,ij->i", rows[:, :3], rays)
 
-        def look_up(image: Array, x: Array, y: Array) -> Array:
-            x, y = x.reshape(camera.height, -1), y.reshape(camera.height, -1)
-            return cv2.remap(image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE).reshape(-1, 3)
-
         texels = rows[:, 13] * depth / (camera.fx * np.sqrt(np.abs(facing) + 0.02))
         level = np.log2(np.maximum(texels * 1.2, 1))
         first = rows[:, 12].astype(np.intp)
@@ -80,20 +78,31 @@ class Renderer:
         u = rows[:, 6] + hits["u"] * rows[:, 8] + hits["v"] * rows[:, 10]
         v = rows[:, 7] + hits["u"] * rows[:, 9] + hits["v"] * rows[:, 11]
         x, y = tiles[:, 0] + (u - np.floor(u)) * tiles[:, 2], tiles[:, 1] + (np.ceil(v) - v) * tiles[:, 2]
-        albedo = look_up(self._atlas, x, y) * rows[:, 3:6]
-
-        x, y = ((origin[axis] - self._low[axis] + depth * rays[:, axis]) / _LIGHT_CELL_M for axis in (0, 1))
-        lit = np.einsum("ij,ij->i", look_up(self._towards, x, y), rows[:, :3]) * -np.sign(facing)
-        above_floor = np.minimum(np.abs(origin[2] + depth * rays[:, 2]), 1.5)
-        image = albedo * look_up(self._glow, x, y) * ((0.82 + 0.22 * lit) * (0.85 + 0.12 * above_floor))[:, None]
+        albedo = _look_up(self._atlas, x, y) * rows[:, 3:6]
+        image: Array = albedo * self.light(origin + depth[:, None] * rays, rows[:, :3] * -np.sign(facing)[:, None])
         image[hits["primID"] < 0] = SKY
         image = cv2.convertScaleAbs(image.reshape(camera.height, camera.width, 3))
         return np.asarray(cv2.GaussianBlur(image, (3, 3), 0.55))
+
+    def light(self, points: Array, normals: Array) -> Array:
+        """(N, 3): what falls on the side of each surface that its normal leaves."""
+        x, y = ((points[:, axis] - self._low[axis]) / _LIGHT_CELL_M for axis in (0, 1))
+        lit = np.einsum("ij,ij->i", _look_up(self._towards, x, y), normals)
+        above_floor = np.minimum(np.abs(points[:, 2]), 1.5)
+        return np.asarray(_look_up(self._glow, x, y) * ((0.82 + 0.22 * lit) * (0.85 + 0.12 * above_floor))[:, None])
 
     def _cast(self, origins: Array, directions: Array) -> dict[str, Array]:
         origins, directions = (np.ascontiguousarray(a, np.float32) for a in np.broadcast_arrays(origins, directions))
         hits: dict[str, Array] = self._embree.run(origins, directions, output=1)
         return hits
+
+
+def _look_up(image: Array, x: Array, y: Array) -> Array:
+    """(N, 3). OpenCV takes no map with a side past 32,767, so the points are laid out in rows."""
+    shape = -(-len(x) // _ROW), _ROW
+    x_map, y_map = (np.resize(np.asarray(values, np.float32), shape) for values in (x, y))
+    found = cv2.remap(image, x_map, y_map, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    return np.asarray(found).reshape(-1, 3)[: len(x)]
 
 
 def world_rays(camera: Camera, pose: Pose2) -> tuple[Array, Array]:

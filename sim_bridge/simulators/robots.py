@@ -1,6 +1,7 @@
 """The protocol's two robots, and their odometry."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -28,6 +29,7 @@ class Robot:
         }
 
 
+RobotName = Literal["paper", "turtlebot"]
 ROBOTS = {
     "paper": Robot(0.1, 1.5, Camera.from_hfov(224, 224, 90, 1.25)),
     "turtlebot": Robot(0.18, 0.45, Camera.from_hfov(300, 225, 69, 0.3)),

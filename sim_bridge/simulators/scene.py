@@ -10,10 +10,10 @@ import trimesh
 
 from rana_ros.core.errors import RanaError
 from rana_ros.core.geometry import Array, Pose2, transform
+from sim_bridge.simulators.frames import from_y_up
 
 MAX_TEXTURE_PX = 512
 MAX_SIDE_M = 200.0
-_Y_UP = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]], np.float32)
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,8 @@ class Scene:
     seed: int = 0
     """Places the lamps."""
     light: tuple[float, float, float] = (1.0, 1.0, 1.0)
+    ground_m: float = 0.0
+    """The floor's height in the file that the scene came from."""
 
     def triangles(self) -> Array:
         return np.concatenate([surface.triangles for surface in self.surfaces], dtype=np.float32)
@@ -59,7 +61,7 @@ class Scene:
 
 def to_surface(mesh: Any) -> Surface:
     """A Y-up trimesh as a surface."""
-    triangles = np.asarray(mesh.triangles, np.float32) @ _Y_UP.T
+    triangles = from_y_up(np.asarray(mesh.triangles, np.float32))
     if mesh.visual.kind != "texture":
         return Surface(triangles, np.asarray(mesh.visual.face_colors[:, :3]) / 255)
     material = mesh.visual.material
@@ -74,10 +76,14 @@ def to_surface(mesh: Any) -> Surface:
     return Surface(triangles, colour, texture, np.asarray(mesh.visual.uv, np.float32)[mesh.faces])
 
 
-def load_mesh(path: Path) -> Scene:
-    """Read a mesh in metres with Y up. Its floor is the lowest level that holds much of its flat area."""
+def require_file(path: Path) -> None:
     if not path.is_file():
         raise RanaError(f"{path} does not exist: a scene is a mesh file, house:SEED or office:SEED")
+
+
+def load_mesh(path: Path) -> Scene:
+    """Read a mesh in metres with Y up. Its floor is the lowest level that holds much of its flat area."""
+    require_file(path)
     try:
         meshes = [mesh for mesh in trimesh.load_scene(path).dump() if isinstance(mesh, trimesh.Trimesh)]
     except Exception as error:  # Each of trimesh's readers fails in its own way.
@@ -90,7 +96,7 @@ def load_mesh(path: Path) -> Scene:
     if not side <= MAX_SIDE_M:
         raise RanaError(f"{path} is {side:.0f} units across; a scene must be in metres, and at most {MAX_SIDE_M:.0f}")
     floor_m = _floor_height(triangles, path)
-    return Scene([surface.moved(Pose2(), -floor_m) for surface in scene.surfaces])
+    return Scene([surface.moved(Pose2(), -floor_m) for surface in scene.surfaces], ground_m=floor_m)
 
 
 def _floor_height(triangles: Array, path: Path) -> float:

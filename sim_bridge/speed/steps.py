@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from rana_ros.core.bundle import Bundle
-from rana_ros.core.geometry import ORIGIN, Array, Pose2
+from rana_ros.core.geometry import ORIGIN, Array
 from rana_ros.core.settings import ContextSettings, Settings
 from rana_ros.core.values import Action
 from rana_ros.navigation.agent import AgentPolicy, Brain
@@ -21,8 +21,9 @@ from rana_ros.perception.encoder import Encoder
 from rana_ros.perception.features import Picture
 from rana_ros.perception.vision import Vision
 from rana_ros.retrieval.library import Progress
-from sim_bridge.benchmark.evaluation import Conditions, Trial
-from sim_bridge.benchmark.stores import Recording
+from sim_bridge.benchmark.conditions import Conditions
+from sim_bridge.benchmark.evaluation import Trial
+from sim_bridge.simulators.world import Spot
 from sim_bridge.speed.eager import EagerRana
 
 _DYNAMIC = ContextSettings(kind="dynamic")
@@ -42,7 +43,7 @@ def time_steps(
 ) -> list[dict[str, Any]]:
     """Mean times, from cold caches. The missions alternate with the baseline, so that a busy spell slows both."""
     models, vision = settings.models, Vision(settings.models)
-    trial, brain = Trial(scene, 0, Conditions(recording=Recording(views)), vision, stage), Brain(models, vision)
+    trial, brain = Trial(scene, 0, Conditions(views=views), vision, stage), Brain(models, vision)
     source = Bundle(models.encoder, "make it with `rana export`").manifest.training["source"]
     eager, encoder = EagerRana(source, models.threads), Encoder(models)
     with tempfile.TemporaryDirectory() as folder:
@@ -51,7 +52,7 @@ def time_steps(
     times: dict[str, list[float]] = {"agent": [], "exported": [], "eager": [], "differences": []}
     for number in range(missions):
         stage("timing")(number, missions)
-        record = trial.run(number, settings, brain, _filming(drive := _Drive(), trial))
+        record = trial.run(number, settings, brain, watch=_filming(drive := _Drive(), trial))
         times["agent"] += [record.step_ms] * len(record.path)
         _replay(drive, trial, rana_t, encoder, eager, times)
     agent_ms, exported_ms, eager_ms, _ = (float(np.mean(values)) for values in times.values())
@@ -62,8 +63,8 @@ def time_steps(
     ]
 
 
-def _filming(drive: _Drive, trial: Trial) -> Callable[[Navigator, Pose2], None]:
-    def watch(navigator: Navigator, goal: Pose2) -> None:
+def _filming(drive: _Drive, trial: Trial) -> Callable[[Navigator, Spot], None]:
+    def watch(navigator: Navigator, goal: Spot) -> None:
         if not drive.images:
             drive.photo = trial.simulator.photo(goal)
         drive.images.append(trial.simulator.frame().image)
@@ -78,7 +79,10 @@ def _replay(
     """A step of RANa-t is DINOv2, dynamic context and the agent. Both versions read the same context views."""
     retriever, robot = trial.retriever, trial.simulator.robot
     goal = retriever.library.vision.encode(drive.photo, robot.camera)
-    policy, context = AgentPolicy(brain, Picture(drive.photo, goal), retriever, np.random.default_rng(0)), list[str]()
+    policy, context = (
+        AgentPolicy(brain, Picture(drive.photo, goal), retriever.picture, np.random.default_rng(0)),
+        list[str](),
+    )
     for step, (image, motion) in enumerate(zip(drive.images, drive.motions, strict=True)):
         started_s = time.perf_counter()
         context = retriever.context(_DYNAMIC, encoder(image)[0], goal.descriptor, context)

@@ -1,18 +1,20 @@
 """How an agent is trained. `config/agent.yaml` and `config/paper.yaml` are such recipes."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
 from rana_ros.core.architecture import Architecture
 from rana_ros.core.settings import Section
+from sim_bridge.simulators.robots import RobotName
+from sim_bridge.simulators.world import SimName
 
 _Commas = BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value)
 
 
 class Worlds(Section):
     scenes: Annotated[list[str], _Commas] = Field(default=["house:1000-1011"], min_length=1)
-    robots: Annotated[list[Literal["paper", "turtlebot"]], _Commas] = Field(
+    robots: Annotated[list[RobotName], _Commas] = Field(
         default=["paper"], min_length=1, description="Taken by the scenes in turn"
     )
     views: int = Field(default=1000, ge=10, description="In each scene's store")
@@ -24,6 +26,7 @@ class Worlds(Section):
 class Pretraining(Section):
     """For `rana train monocular` and `rana train croco`."""
 
+    scenes: Annotated[list[str], _Commas] = Field(default=[], description="Taken in turn. Default: generated ones")
     buildings: int = Field(default=60, ge=1, le=4000)
     groups: int = Field(default=40, ge=1, description="Of eight views, in each building")
     steps: int = Field(default=2000, ge=1)
@@ -60,6 +63,7 @@ class Ppo(Section):
 
 class AgentRecipe(Section):
     seed: int = Field(default=0, ge=0)
+    sim: SimName = "embedded"
     agent: Architecture = Field(default_factory=Architecture)
     worlds: Worlds = Field(default_factory=Worlds)
     pretraining: Pretraining = Field(default_factory=Pretraining)

@@ -84,7 +84,7 @@ def mission_examples(lift: Lift, studio: Studio, count: int) -> Array:
 
     # Photos that see little are the ones that mislead, so half are the most shut in of six.
     def openness(pose: Pose2) -> float:
-        return float(studio.renderer.depth(cameras[rig].resized(4, 4), pose).mean())
+        return float(studio.depth(cameras[rig].resized(4, 4), pose).mean())
 
     spots = [min((floor.random_pose(rng) for _ in range(1 + 5 * (i % 2))), key=openness) for i in range(count // 2)]
     views = np.concatenate(stored + shoot(spots))

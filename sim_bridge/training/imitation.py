@@ -8,13 +8,14 @@ from torch import Tensor
 from torch.nn import functional
 
 from rana_ros.core.architecture import STOP
-from rana_ros.core.geometry import Array, Pose2, transform, travel
+from rana_ros.core.geometry import Array, transform, travel
 from rana_ros.core.settings import ModelSettings, make_settings
 from rana_ros.navigation.agent import MOTIONS, AgentPolicy, Thought
 from rana_ros.navigation.follower import turn_towards
 from rana_ros.navigation.navigator import Navigator
 from rana_ros.navigation.policy import Choice
 from rana_ros.networks.agent import Agent
+from sim_bridge.simulators.world import Spot
 from sim_bridge.training.agent_recipe import AgentRecipe
 from sim_bridge.training.practice import Practice, sequences, to_steps
 from sim_bridge.training.run import Report, Run, team, warm_then_fade
@@ -33,7 +34,7 @@ def train_imitation(
     plan, total = recipe.imitation, recipe.imitation.rounds + recipe.imitation.mission_rounds
     optimiser = torch.optim.AdamW(agent.to(team().device).core_parameters(), betas=(0.9, 0.98), fused=True)
     run = Run(work, "imitation", [agent, optimiser], terms, report)
-    practice = Practice(agent, recipe.worlds, models, report)
+    practice = Practice(agent, recipe, models, report)
 
     def path(number: int) -> Path:
         return work / f"steps-{number}-{run.team.rank}.npy"
@@ -96,23 +97,23 @@ def _rehearse(practice: Practice, rng: np.random.Generator, max_steps: int, help
 def _mission(practice: Practice, rng: np.random.Generator, max_steps: int) -> list[Array]:
     """Real frames and the real navigator. The teacher goes where the navigator wants, by the true map."""
     trial, lessons = practice.trial(rng), list[tuple[Thought, Choice]]()
-    simulator, floor = trial.simulator, trial.simulator.floor
+    simulator = trial.simulator
 
-    def watch(navigator: Navigator, goal: Pose2) -> None:
+    def watch(navigator: Navigator, goal: Spot) -> None:
         assert isinstance(navigator.policy, AgentPolicy)
-        thought, course, pose = navigator.policy.thought, navigator.course, simulator.pose
+        thought, course, pose, floor = navigator.policy.thought, navigator.course, simulator.pose, simulator.floor
         if thought is None or (lessons and thought is lessons[-1][0]):
             return
         if course and course.points is None:
             motion = turn_towards(course.turn_rad)
         else:
             if course and course.points is not None:
-                ahead = np.vstack([pose[:2], transform(pose, course.points[travel(course.points) < 4])])
-                goal = Pose2.at(ahead[floor.is_free(ahead)][-1], 0)
+                ahead = transform(pose, course.points[travel(course.points) < 4])
+                goal = Spot.at([*np.vstack([pose[:2], ahead[floor.is_free(ahead)]])[-1], simulator.spot.z])
             blockages = navigator.guide.driver.obstacles.blockages(simulator.odometry.pose)
-            motion = advise(floor, pose, floor.drivable_paths(goal, ROUTE_MARGIN_M).path(pose), blockages)
+            motion = advise(floor, pose, simulator.world.path(simulator.spot, goal, ROUTE_MARGIN_M)[:, :2], blockages)
         lessons.append((thought, Choice(motion, navigator.guide.arrived())))
 
     settings = make_settings({**simulator.robot.settings(), "mission.max_steps": max_steps})
-    trial.run(int(rng.integers(2**31)), settings, practice.brain, watch)
+    trial.run(int(rng.integers(2**31)), settings, practice.brain, watch=watch)
     return _episode(lessons, _MISSION_WEIGHT)

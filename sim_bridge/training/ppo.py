@@ -28,7 +28,7 @@ def train_ppo(
     plan = recipe.ppo
     optimiser = torch.optim.Adam(agent.to(team().device).core_parameters(), eps=1e-5, fused=True)
     run = Run(work, "ppo", [agent, optimiser], terms, report)
-    practice = Practice(agent, recipe.worlds, models, report)
+    practice = Practice(agent, recipe, models, report)
     for number, rng in run.steps(plan.rounds, recipe.seed):
         episodes, counter = list[Array](), f"ppo round {number}"
         while (count := sum(map(len, episodes))) < plan.steps:

@@ -17,10 +17,10 @@ from rana_ros.networks.agent import Agent
 from rana_ros.networks.checkpoints import Checkpoint
 from rana_ros.networks.export_agent import export_agent
 from rana_ros.perception.vision import Vision
-from sim_bridge.benchmark.evaluation import Conditions, Trial
-from sim_bridge.benchmark.stores import Recording
+from sim_bridge.benchmark.conditions import Conditions
+from sim_bridge.benchmark.evaluation import Trial
 from sim_bridge.simulators.buildings import scene_names
-from sim_bridge.training.agent_recipe import Worlds
+from sim_bridge.training.agent_recipe import AgentRecipe
 from sim_bridge.training.rehearsal import Rehearsal
 from sim_bridge.training.run import Report, team, to_tensor
 
@@ -30,7 +30,8 @@ _KEPT_PAIRS, _CACHE_MB = 500_000, 256
 class Practice:
     """The agent drives through the code that runs on a robot. Its encoders are exported once, since they are frozen."""
 
-    def __init__(self, agent: Agent, worlds: Worlds, models: ModelSettings, report: Report) -> None:
+    def __init__(self, agent: Agent, recipe: AgentRecipe, models: ModelSettings, report: Report) -> None:
+        worlds = recipe.worlds
         self._agent, self._worlds, vision, names = agent, worlds, Vision(models), scene_names(worlds.scenes)
         with tempfile.TemporaryDirectory() as folder:
             export_agent(agent.cpu(), Checkpoint(agent.shape, {}), Path(folder), core=False)
@@ -41,8 +42,11 @@ class Practice:
         mine = range(team().rank % len(names), len(names), team().size)
         for done, number in enumerate(mine):
             report("recording and indexing stores", done, len(mine), {})
-            conditions = Conditions(worlds.robots[number % len(worlds.robots)], recording=Recording(worlds.views))
-            self._trials.append(Trial(names[number], 0, conditions, vision, lambda _: lambda *_: None))
+            conditions = Conditions(
+                sim=recipe.sim, robot=worlds.robots[number % len(worlds.robots)], views=worlds.views
+            )
+            self._trials.append(Trial(names[number], 0, conditions, vision))
+            self._trials[-1].library.require_views()
 
     def _core(self, state: Array, **inputs: Array) -> list[Array]:
         with torch.inference_mode():

@@ -13,11 +13,12 @@ from rana_ros.core.geometry import Array, between
 from rana_ros.core.shapes import BEAMS
 from rana_ros.networks.agent import Agent
 from rana_ros.networks.croco import PoseHead
+from sim_bridge.simulators.buildings import scene_names
 from sim_bridge.simulators.robots import ROBOTS
 from sim_bridge.training.agent_recipe import AgentRecipe
 from sim_bridge.training.labels import true_matches
 from sim_bridge.training.run import Report, Run, make_files, team, to_tensor, warm_then_fade
-from sim_bridge.training.views import GROUP, TRUTH, Studio, group_poses
+from sim_bridge.training.views import GROUP, TRUTH, Buildings, Studio, group_poses
 
 LEAST_VISIBLE = 0.2
 """A pose is taught only where this share of the second view is seen in the first."""
@@ -81,7 +82,8 @@ def _train(
     optimiser = torch.optim.AdamW(parameters, betas=(0.9, 0.95), weight_decay=0.05, fused=True)
     run = Run(work, stage, [model, optimiser], terms, report)
     paths = [work / "views" / f"{seed}.npy" for seed in range(plan.buildings)]
-    make_files(paths, lambda seed: _pictures(seed, plan.groups, agent), "rendering", report)
+    buildings = Buildings(recipe.sim, scene_names(plan.scenes))
+    make_files(paths, lambda seed: _pictures(seed, buildings, plan.groups, agent), "rendering", report)
     for step, rng in run.steps(plan.steps, recipe.seed, save_every=100):
         chosen = zip(rng.integers(len(paths), size=plan.batch), rng.integers(plan.groups, size=plan.batch), strict=True)
         results = losses(np.concatenate([np.load(paths[building], mmap_mode="r")[group] for building, group in chosen]))
@@ -89,14 +91,14 @@ def _train(
         run.log(results)
 
 
-def _pictures(seed: int, groups: int, agent: Agent) -> Array:
+def _pictures(seed: int, buildings: Buildings, groups: int, agent: Agent) -> Array:
     """(groups, GROUP). CroCo is not told the lens, so an agent that has it sees through the paper's camera alone."""
-    studio, side = Studio(seed), agent.shape.camera_px
+    studio, side = Studio(seed, buildings), agent.shape.camera_px
     views = np.zeros((groups, GROUP), [("image", np.uint8, (side, side, 3)), ("building", int), *TRUTH.descr])
     views["building"] = seed
     for group in views:
         rig = 0 if agent.shape.croco else int(studio.rng.integers(2))
         camera = (ROBOTS["paper"].camera if agent.shape.croco else studio.cameras()[rig]).resized(side, side)
-        for number, pose in enumerate(group_poses(studio.rng, studio.renderer, studio.floors[0], camera)):
+        for number, pose in enumerate(group_poses(studio, camera)):
             group["image"][number] = studio.shoot(group[number : number + 1], rig, camera, pose, 0.4, 0.5)
     return views

@@ -24,33 +24,34 @@ from rana_ros.retrieval.routing import route_along
 from sim_bridge.benchmark.episodes import random_episode
 from sim_bridge.benchmark.evaluation import Trial
 from sim_bridge.benchmark.metrics import SUCCESS_M
+from sim_bridge.simulators.world import ONE_FLOOR_M, Spot
 from sim_bridge.training.agent_recipe import Worlds
 from sim_bridge.training.teacher import ROUTE_MARGIN_M, advise
 
 SUCCESS_REWARD, SLACK = 10.0, 0.01
-_METRES_A_RADIAN = 1.5
+_METRES_A_RADIAN, _ANOTHER_FLOOR_M = 1.5, 1000.0
 
 
 class Rehearsal:
     def __init__(self, trial: Trial, brain: Brain, worlds: Worlds, rng: np.random.Generator) -> None:
         self._simulator = simulator = trial.simulator
-        self._retriever, self._shape, self._rng, floor = trial.retriever, brain.shape, rng, simulator.floor
-        library, episode = trial.retriever.library, random_episode(floor, rng)
+        self._library, self._contexts, self._shape, self._rng = trial.library, trial.contexts, brain.shape, rng
+        library, episode = trial.library, random_episode(simulator.world, rng)
         simulator.place(episode.start, rng)
-        self._goal, self._geodesics = episode.goal, floor.geodesics(episode.goal)
-        self._paths = self._told_paths = floor.drivable_paths(episode.goal, ROUTE_MARGIN_M)
+        self._goal = self._told_spot = episode.goal
         image = simulator.photo(episode.goal)
         self._photo = self._told_goal = library.vision.encode(image, simulator.robot.camera)
-        self._policy = AgentPolicy(brain, Picture(image, self._photo), trial.retriever, rng)
+        self._policy = AgentPolicy(brain, Picture(image, self._photo), library.picture, rng)
         self._views = [view.id for view in library.views]
-        self._poses = np.array([*(trial.truth.poses[view] for view in self._views), episode.goal])
+        spots = np.array([*(trial.truth.spots[view] for view in self._views), episode.goal])
+        self._poses, self._heights = spots[:, :3], spots[:, 3]
         self._kind: str = brain.shape.context
         self._confidence, luck = rng.uniform(0.5, 1), rng.random()
         if luck < worlds.random_context and self._kind != "none":
             self._kind = "random"
         elif luck > 1 - worlds.wrong_context:
             row = int(rng.integers(len(self._views)))
-            self._told_paths = floor.drivable_paths(Pose2.of(self._poses[row]), ROUTE_MARGIN_M)
+            self._told_spot = trial.truth.spots[self._views[row]]
             self._told_goal, self._confidence = library.features(row), rng.uniform(0.01, 0.3)
         self._reach_m = rng.uniform(0.2, 0.35) if rng.random() < 0.85 else rng.uniform(0.35, 0.7)
         self._looking_round = rng.integers(-8, 8) if self._kind == "linked" else 0
@@ -62,23 +63,24 @@ class Rehearsal:
 
     @property
     def left_m(self) -> float:
-        return self._geodesics.cost(self._simulator.pose)
+        return self._simulator.distance_to(self._goal)
 
     def think(self) -> tuple[Thought, Choice]:
         """What the agent makes of this step, and what the teacher would do."""
         simulator, pose = self._simulator, self._simulator.pose
         camera, side_px = simulator.robot.camera, self._shape.camera_px
-        row = int((length(self._poses - pose) + _METRES_A_RADIAN * np.abs(wrap(self._poses[:, 2] - pose.yaw))).argmin())
-        features = self._photo if row == len(self._views) else self._retriever.library.features(row)
+        apart_m = length(self._poses - pose) + _METRES_A_RADIAN * np.abs(wrap(self._poses[:, 2] - pose.yaw))
+        row = int((apart_m + _ANOTHER_FLOOR_M * self._elsewhere()).argmin())
+        features = self._photo if row == len(self._views) else self._library.features(row)
         if not self.steps or self._last is Action.FORWARD or self._rng.random() < 0.6:
             self._obstacles.see(camera, self._scan(), pose)
         if self._kind == "dynamic" or (self._kind in ("static", "random") and not self._context):
             settings = ContextSettings.model_validate({"kind": self._kind, "size": self._shape.size})
             descriptors = features.descriptor, self._told_goal.descriptor
-            self._context = self._retriever.context(settings, *descriptors, self._context)
+            self._context = self._contexts(settings, *descriptors, self._context)
         turn_rad = self._turn_rad()
         situation = Situation(
-            picture=Picture(simulator.renderer.colour(camera.resized(side_px, side_px), pose), features),
+            picture=Picture(simulator.world.colour(camera.resized(side_px, side_px), simulator.spot), features),
             moved=Pose2.of(between(self._poses[row], pose)),
             odom=pose,
             obstacles=self._obstacles,
@@ -87,7 +89,7 @@ class Rehearsal:
             matched=self._matches >= CONFIRMING_FRAMES,
         )
         if turn_rad is None:
-            motion = advise(simulator.floor, pose, self._paths.path(pose), np.zeros((0, 2)))
+            motion = advise(simulator.floor, pose, self._path(self._goal), np.zeros((0, 2)))
         else:
             motion = turn_towards(turn_rad)
         return self._policy.think(situation), Choice(motion, situation.matched)
@@ -108,6 +110,13 @@ class Rehearsal:
 
     def stop(self) -> float:
         return SUCCESS_REWARD * (self.left_m < SUCCESS_M) - SLACK
+
+    def _path(self, goal: Spot) -> Array:
+        return self._simulator.world.path(self._simulator.spot, goal, ROUTE_MARGIN_M)[:, :2]
+
+    def _elsewhere(self) -> Array:
+        """Which views are on another floor."""
+        return np.asarray(np.abs(self._heights - self._simulator.spot.z) > ONE_FLOOR_M)
 
     def _turn_rad(self) -> float | None:
         """The turn on the spot that the navigator would ask for."""
@@ -131,12 +140,11 @@ class Rehearsal:
         if turn_rad is not None:
             return Course(turn_rad=turn_rad)
         if self._plan is None or length(between(self._plan[0], pose)) > REPLAN_M:
-            points, grid = self._told_paths.path(pose), compose(pose, (0, 0, rng.uniform(0, np.pi)))
+            points, grid = self._path(self._told_spot), compose(pose, (0, 0, rng.uniform(0, np.pi)))
             drift = np.minimum(travel(points) / (3 * STEP_M), 1)[:, None] * rng.normal(0, 0.05, 2)
             cells = np.rint(transform(invert(grid), (points + drift)[::-2][::-1]) / CELL_M)
             points = np.vstack([pose[:2], transform(grid, cells[1:] * CELL_M)])
-            route = route_along(
-                points, np.array(pose), np.array(self._goal), self._views, self._poses[:-1], self._shape.size
-            )
+            poses = self._poses[:-1] + np.outer(self._elsewhere()[:-1], [_ANOTHER_FLOOR_M, 0, 0])
+            route = route_along(points, np.array(pose), np.array(self._goal.pose), self._views, poses, self._shape.size)
             self._plan = pose, course_of(route, pose, self._confidence)
         return self._plan[1].seen_from(pose)

@@ -34,7 +34,7 @@ def train_stage(
     torch.manual_seed(recipe.seed)
     torch.set_num_threads(models.threads)
     agent, untrained = origin.agent(shape)
-    sections = {"seed", "pretraining"} if stage in _ENCODERS else {"seed", "worlds", stage}
+    sections = {"seed", "sim", *(["pretraining"] if stage in _ENCODERS else ["worlds", stage])}
     entry = {"stage": stage, "processes": team().size, "recipe": recipe.model_dump(include=sections)}
     work, terms = out / "work", (entry, shape, start and sha256(start.read_bytes()))
     if stage in _ENCODERS:

@@ -1,6 +1,7 @@
 """Training views: groups that see the same things through varied cameras, encoded once and kept on disk."""
 
-from dataclasses import astuple, replace
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, replace
 
 import cv2
 import numpy as np
@@ -10,9 +11,9 @@ from rana_ros.core.geometry import Array, Pose2, bearing, length, transform
 from rana_ros.core.shapes import BEAMS, DESCRIPTOR, GRID, KEYPOINTS, PATCHES, SCAN_RANGE_M, TOKEN, TOKEN_LIMIT
 from rana_ros.perception.encoder import Encoder
 from rana_ros.perception.keypoints import KEYPOINT, detect
-from sim_bridge.simulators.buildings import generate
-from sim_bridge.simulators.floor import Floor
-from sim_bridge.simulators.renderer import Renderer
+from sim_bridge.simulators.embedded import EmbeddedWorld
+from sim_bridge.simulators.simulator import open_world
+from sim_bridge.simulators.world import SimName, Spot
 
 GROUP = 8
 DEPTH_PX = 3 * GRID
@@ -44,23 +45,47 @@ def to_camera(row: Array) -> Camera:
     return Camera(int(row[0]), int(row[1]), *row[2:].tolist())
 
 
-class Studio:
-    """One building, of which every fifth is an office, with a tall robot (rig 0) and a short one (rig 1)."""
+@dataclass(frozen=True)
+class Buildings:
+    """Those that a stage renders: the `scenes` in turn, or with none, generated ones, of which a fifth are offices."""
 
-    def __init__(self, seed: int, encoder: Encoder | None = None) -> None:
-        self.rng = rng = np.random.default_rng([seed, 2])
-        self.renderer, self._encoder = Renderer(generate("office" if seed % 5 == 4 else "house", seed)), encoder
-        self._heights = (
-            rng.uniform(1.0, 1.55),
-            rng.uniform(0.18, 0.45) if rng.random() < 0.7 else rng.uniform(0.45, 1.0),
+    sim: SimName = "embedded"
+    scenes: Sequence[str] = ()
+
+    def name(self, seed: int) -> str:
+        return (
+            self.scenes[seed % len(self.scenes)] if self.scenes else f"{'office' if seed % 5 == 4 else 'house'}:{seed}"
         )
-        self.floors = [Floor(self.renderer, 0.1, height + 0.2) for height in self._heights]
+
+
+class Studio:
+    """One floor of one building, with a tall robot (rig 0) and a short one (rig 1)."""
+
+    def __init__(self, seed: int, buildings: Buildings, encoder: Encoder | None = None) -> None:
+        self.rng, self._encoder = np.random.default_rng([seed, 2]), encoder
+        self._heights = (
+            self.rng.uniform(1.0, 1.55),
+            self.rng.uniform(0.18, 0.45) if self.rng.random() < 0.7 else self.rng.uniform(0.45, 1.0),
+        )
+        worlds = [open_world(buildings.name(seed), buildings.sim, 0.1, height + 0.2) for height in self._heights]
+        self._world, storeys = worlds[0], np.random.default_rng(seed)
+        self._z = float(np.median([self._world.random_spot(storeys).z for _ in range(3)]))  # Seldom on the stairs.
+        self.floors = [world.floor(self._z) for world in worlds]
+
+    def _spot(self, pose: Pose2) -> Spot:
+        spot = Spot(*pose, self._z)
+        return spot._replace(z=(self._world.settle(spot) or spot).z)
+
+    def depth(self, camera: Camera, pose: Pose2) -> Array:
+        return self._world.depth(camera, self._spot(pose))
 
     def cameras(self) -> list[Camera]:
         return [_random_camera(self.rng, height) for height in self._heights]
 
     def relight(self) -> None:
-        self.renderer.relight(int(self.rng.integers(2**31)))
+        """Habitat's scenes have their light painted on."""
+        if isinstance(self._world, EmbeddedWorld):
+            self._world.renderer.relight(int(self.rng.integers(2**31)))
 
     def view(self, rig: int, told: Camera, pose: Pose2, wobble_deg: float, exposure: float) -> Array:
         """(1,) of VIEW."""
@@ -74,8 +99,8 @@ class Studio:
     def shoot(self, view: Array, rig: int, told: Camera, pose: Pose2, wobble_deg: float, exposure: float) -> Array:
         """The image. The fields of TRUTH are written into `view`."""
         camera = replace(told, mount_pitch_deg=told.mount_pitch_deg + self.rng.normal(0, wobble_deg))
-        image = _degrade(self.rng, self.renderer.colour(camera, pose), exposure)
-        view["depth"] = self.renderer.depth(camera.resized(DEPTH_PX, DEPTH_PX), pose)
+        image = _degrade(self.rng, self._world.colour(camera, self._spot(pose)), exposure)
+        view["depth"] = self.depth(camera.resized(DEPTH_PX, DEPTH_PX), pose)
         view["scan"] = self.floors[rig].scan(pose, camera.bearings(BEAMS), SCAN_RANGE_M)
         view["pose"] = pose
         view["camera"], view["told_camera"] = (astuple(one)[:_CAMERA] for one in (camera, told))
@@ -88,7 +113,7 @@ def grouped_views(studio: Studio, groups: int) -> Array:
         cameras = studio.cameras()
         rigs = rng.integers(2, size=GROUP) if rng.random() < 0.25 else np.full(GROUP, rng.random() < 0.4, int)
         handheld, relit = rng.random() < 0.12, rng.random() < 0.35
-        for rig, pose in zip(rigs, group_poses(rng, studio.renderer, studio.floors[0], cameras[rigs[0]]), strict=True):
+        for rig, pose in zip(rigs, group_poses(studio, cameras[rigs[0]]), strict=True):
             if relit and rng.random() < 0.3:
                 studio.relight()
             views.append(studio.view(rig, cameras[rig], pose, 4 if handheld else 0.4, 1.0 if relit else 0.25))
@@ -104,11 +129,12 @@ def _random_camera(rng: Rng, height_m: float) -> Camera:
     return Camera.from_hfov(round(224 * max(aspect, 1)), round(224 / min(aspect, 1)), hfov_deg, height_m, pitch_deg)
 
 
-def group_poses(rng: Rng, renderer: Renderer, floor: Floor, camera: Camera) -> list[Pose2]:
+def group_poses(studio: Studio, camera: Camera) -> list[Pose2]:
     """A random pose, two beside it, and others that look from anywhere at something that it sees."""
+    rng, floor = studio.rng, studio.floors[0]
     anchor = floor.random_pose(rng)
     coarse = camera.resized(6, 3)
-    reach = np.minimum(renderer.depth(coarse, anchor).reshape(-1, 1), 8) * 0.95
+    reach = np.minimum(studio.depth(coarse, anchor).reshape(-1, 1), 8) * 0.95
     seen = transform(anchor, coarse.centre + coarse.rays() * reach)
     poses = [anchor]
     while len(poses) < GROUP:
@@ -119,11 +145,16 @@ def group_poses(rng: Rng, renderer: Renderer, floor: Floor, camera: Camera) -> l
         sight = rng.choice(seen) - [*point, camera.mount_height_m]
         if beside:
             poses.append(Pose2.at(point, rng.normal(anchor.yaw, 0.35)))
-        elif length(sight) > 0.3 and renderer.distances(np.array([[*point, camera.mount_height_m]]), sight[None]) > 1:
+        elif length(sight) > 0.3 and _is_clear(studio, point, sight, camera.mount_height_m):
             poses.append(
                 Pose2.at(point, float(bearing(sight)) + np.radians(camera.hfov_deg) * rng.uniform(-0.45, 0.45))
             )
     return poses
+
+
+def _is_clear(studio: Studio, point: Array, sight: Array, height_m: float) -> bool:
+    ray = Camera.from_hfov(1, 1, 1, height_m, -float(np.degrees(np.arctan2(sight[2], length(sight)))))
+    return bool(studio.depth(ray, Pose2.at(point, float(bearing(sight))))[0, 0] > np.linalg.norm(sight))
 
 
 def _degrade(rng: Rng, image: Array, exposure: float) -> Array:
