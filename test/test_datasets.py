@@ -47,7 +47,7 @@ def test_a_folder_of_bare_lists_is_read_in_our_frame(tmp_path):
     first = dataset.episodes["gibson/Ames.glb"][0]
     assert (first.id, first.difficulty) == ("0", "hard")
     assert [*first.start.point, math.cos(first.start.yaw)] == pytest.approx([1, 2, 0.1, -1])
-    assert first.goal == pytest.approx((4, 5, wrap(3.44830 + math.pi / 2), 0.1), abs=1e-5)
+    assert first.goal == pytest.approx((4, 5, 3.44830 - 1.5 * math.pi, 0.1), abs=1e-5)
 
 
 @pytest.mark.parametrize("named", ["val.json.gz", ""])

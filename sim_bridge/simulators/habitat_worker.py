@@ -14,6 +14,7 @@ import habitat_sim
 import magnum
 import numpy as np
 from habitat_sim.utils.common import quat_from_coeffs
+from magnum import scenegraph
 
 Point = list[float]
 _NEAR_M, _FAR_M = 0.01, 1000.0
@@ -71,6 +72,7 @@ class Worker:
         eye = sensor._sensor_object
         eye.node.translation = magnum.Vector3(position)
         eye.node.rotation = magnum.Quaternion(rotation[:3], rotation[3])
+        eye.render_camera.aspect_ratio_policy = scenegraph.AspectRatioPolicy.NOT_PRESERVED
         eye.render_camera.projection_matrix = magnum.Matrix4.perspective_projection(
             magnum.Vector2(-(cx + 0.5) / fx, (cy + 0.5 - height) / fy) * _NEAR_M,
             magnum.Vector2((width - cx - 0.5) / fx, (cy + 0.5) / fy) * _NEAR_M,
