@@ -168,6 +168,17 @@ def test_habitat_climbs_the_stairs_between_two_floors(habitat, tmp_path):
     assert [simulator.world.floor(z).is_free(np.array(Pose2(8, -4))) for z in (0, 2.4)] == [False, True]
 
 
+def test_a_data_sets_scene_has_z_up_and_keeps_its_own_navigation_mesh(habitat, tmp_path):
+    trimesh.load_scene(build(tmp_path / "y.glb", YARD)).apply_transform(
+        trimesh.transformations.rotation_matrix(np.pi / 2, [1, 0, 0])
+    ).export(tmp_path / "Yard.glb")
+    (tmp_path / "Yard.navmesh").touch()
+    with pytest.raises(RanaError, match=r"Yard\.glb"):
+        Simulator(str(tmp_path / "Yard.glb"), ROBOTS["paper"], habitat)
+    other_size = Simulator(str(tmp_path / "Yard.glb"), ROBOTS["turtlebot"], habitat)
+    assert other_size.world.depth(Camera.from_hfov(1, 1, 90, 1.0), MIDDLE)[0, 0] == pytest.approx(2, abs=0.01)
+
+
 def test_a_habitat_that_dies_is_named(habitat, tmp_path):
     simulator = Simulator(build(tmp_path / "yard.glb", YARD), ROBOTS["paper"], habitat)
     os.kill(simulator.world._call._process.pid, signal.SIGKILL)

@@ -20,16 +20,17 @@ _LONGEST_EDGE_M = 0.6
 """Light is kept at the corners of triangles, so walls are cut up."""
 
 
-def write_stage_config(mesh: Path) -> Path:
+def _write_stage_config(mesh: Path) -> None:
     """Without one, Habitat takes Z for up."""
     config = {"render_asset": mesh.name, "up": [0, 1, 0], "front": [0, 0, -1], "force_flat_shading": True}
     mesh.with_suffix(STAGE_CONFIG).write_text(json.dumps(config))
-    return mesh.with_suffix(STAGE_CONFIG)
 
 
 def cached_glb(scene: Scene) -> Path:
     looks = [part.tobytes() for one in scene.surfaces for part in (one.colour, one.texture) if part is not None]
-    key = sha256(b"".join([scene.triangles().tobytes(), *looks, repr((scene.seed, scene.light)).encode()]))[:16]
+    key = sha256(
+        b"".join([scene.triangles().tobytes(), *looks, repr((scene.seed, scene.light, scene.ground_m)).encode()])
+    )[:16]
     path = user_cache_path("rana_ros") / "scenes" / f"{key}.glb"
     if not path.exists():
         write_glb(scene, path)
@@ -44,7 +45,7 @@ def write_glb(scene: Scene, path: Path) -> None:
             images[id(surface.texture)] = Image.fromarray(surface.texture)
         meshes.append(_mesh(surface, images.get(id(surface.texture)), renderer, scene))
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_stage_config(path)
+    _write_stage_config(path)
     draft = path.with_suffix(f".{os.getpid()}")
     draft.write_bytes(trimesh.Scene(meshes).export(file_type="glb"))
     draft.replace(path)

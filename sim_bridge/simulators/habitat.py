@@ -1,7 +1,6 @@
 """The habitat-sim back end."""
 
 import math
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -16,12 +15,13 @@ from rana_ros.core.lattice import Lattice
 from rana_ros.core.values import STEP_M, TURN_RAD, Action
 from sim_bridge.simulators.floor import CELL_M, Floor
 from sim_bridge.simulators.frames import from_y_up, to_quaternion, to_y_up
-from sim_bridge.simulators.glb import STAGE_CONFIG, write_stage_config
+from sim_bridge.simulators.glb import STAGE_CONFIG
 from sim_bridge.simulators.habitat_link import Link, gpu
 from sim_bridge.simulators.scene import require_file
 from sim_bridge.simulators.world import FAR_M, SETTLE_M, Spot
 
 _ACTIONS = {"move_forward": Action.FORWARD, "turn_left": Action.LEFT, "turn_right": Action.RIGHT}
+_NAVMESH = ".navmesh"
 _SHIPPED_BODY = (0.1, 1.5)
 """The radius and height for which data sets ship their navigation meshes."""
 _FINE_CELL_M = 0.02
@@ -38,25 +38,26 @@ def _theirs(points: Array) -> list[float]:
     return list(to_y_up(points).tolist())
 
 
+def is_native(path: Path) -> bool:
+    """Whether a file was prepared for Habitat. Gibson, HM3D and Matterport3D come with navigation meshes."""
+    return path.name.endswith(STAGE_CONFIG) or (path.is_file() and path.with_suffix(_NAVMESH).exists())
+
+
 class HabitatWorld:
-    def __init__(self, path: Path, radius_m: float, height_m: float) -> None:
-        """A file with a `.navmesh` beside it is from a data set, and is read as Habitat reads it. Others have Y up."""
+    def __init__(self, path: Path, radius_m: float, height_m: float, sky: tuple[int, int, int] = (0, 0, 0)) -> None:
+        """`path` is a mesh file or a stage configuration. Without one of those beside it, a mesh has Z up."""
         require_file(path)
         self._path, self._radius_m, self._call = path.absolute(), radius_m, Link()
         self._floors: dict[int, Floor] = {}
-        config, navmesh = self._path.with_suffix(STAGE_CONFIG), self._path.with_suffix(".navmesh")
+        config, navmesh = self._path.with_suffix(STAGE_CONFIG), self._path.with_suffix(_NAVMESH)
         body = {"agent_radius": radius_m, "agent_height": height_m}
         body |= {} if navmesh.exists() else {"cell_height": _FINE_CELL_M}
         shipped = str(navmesh) if navmesh.exists() and (radius_m, height_m) == _SHIPPED_BODY else None
-        with tempfile.TemporaryDirectory() as folder:
-            if not (config.exists() or navmesh.exists()):
-                (link := Path(folder) / f"scene{path.suffix}").symlink_to(self._path)
-                config = write_stage_config(link)
-            stage = str(config if config.exists() else self._path)
-            try:
-                opened = self._call("open", stage, gpu(), body, shipped, STEP_M, math.degrees(TURN_RAD))
-            except RanaError as error:
-                raise RanaError(f"cannot open {path}: {error}") from None
+        stage, actions = str(config if config.exists() else self._path), (STEP_M, math.degrees(TURN_RAD))
+        try:
+            opened = self._call("open", stage, gpu(), [one / 255 for one in sky], body, shipped, actions)
+        except RanaError as error:
+            raise RanaError(f"cannot open {path}: {error}") from None
         if not opened:
             raise RanaError(f"{path} has no floor that the robot fits on: it must be in metres, with Y up")
         self._ground = self._usable_ground()

@@ -27,10 +27,10 @@ def _floats(vector: Any) -> Point:
 
 class Worker:
     def open(
-        self, stage: str, gpu: int, body: dict[str, float], navmesh: str | None, step_m: float, turn: float
+        self, stage: str, gpu: int, sky: Point, body: dict[str, float], navmesh: str | None, sizes: tuple[float, float]
     ) -> bool:
         """False if no navigation mesh could be made. Nothing else may be called then: it would crash the process."""
-        config = habitat_sim.SimulatorConfiguration()
+        self._sky, (step_m, turn), config = sky, sizes, habitat_sim.SimulatorConfiguration()
         config.scene_id, config.gpu_device_id, config.allow_sliding = stage, gpu, False
         config.load_semantic_mesh = False
         amounts = {"move_forward": step_m, "turn_left": turn, "turn_right": turn}
@@ -55,12 +55,11 @@ class Worker:
         self._follower = self._sim.make_greedy_follower(_FOLLOWER, step_m)
         return True
 
-    @staticmethod
-    def _spec(kind: str, width: int, height: int) -> Any:
+    def _spec(self, kind: str, width: int, height: int) -> Any:
         spec = habitat_sim.CameraSensorSpec()
         spec.uuid, spec.sensor_type = f"{kind} {width} {height}", getattr(habitat_sim.SensorType, kind)
         spec.resolution, spec.near, spec.far = [height, width], _NEAR_M, _FAR_M
-        spec.channels = 4 if kind == "COLOR" else 1
+        spec.channels, spec.clear_color = 4 if kind == "COLOR" else 1, magnum.Color4(*self._sky, 1.0)
         return spec
 
     def render(self, kind: str, width: int, height: int, lens: Point, position: Point, rotation: Point) -> bytes:

@@ -7,13 +7,13 @@ import numpy as np
 
 from rana_ros.core.geometry import Array, Pose2, between, wrap
 from rana_ros.core.values import Action, Frame
-from sim_bridge.simulators.buildings import is_generated, load_scene
+from sim_bridge.simulators.buildings import load_scene
 from sim_bridge.simulators.embedded import EmbeddedWorld
 from sim_bridge.simulators.floor import Floor
 from sim_bridge.simulators.glb import cached_glb
-from sim_bridge.simulators.habitat import HabitatWorld
+from sim_bridge.simulators.habitat import HabitatWorld, is_native
 from sim_bridge.simulators.person import Person
-from sim_bridge.simulators.renderer import Renderer
+from sim_bridge.simulators.renderer import SKY, Renderer
 from sim_bridge.simulators.robots import Odometry, Robot
 from sim_bridge.simulators.scene import Scene
 from sim_bridge.simulators.world import SimName, Spot, World
@@ -22,11 +22,12 @@ _ROUNDING_M = 1e-4
 
 
 def open_world(scene: str | Scene, sim: SimName, radius_m: float, height_m: float) -> World:
-    if sim == "habitat" and isinstance(scene, str) and not is_generated(scene):
+    """Habitat gets any scene that was not prepared for it with the embedded simulator's lamps painted on."""
+    if sim == "habitat" and isinstance(scene, str) and is_native(Path(scene)):
         return HabitatWorld(Path(scene), radius_m, height_m)
     scene = load_scene(scene) if isinstance(scene, str) else scene
     if sim == "habitat":
-        return HabitatWorld(cached_glb(scene), radius_m, height_m)
+        return HabitatWorld(cached_glb(scene), radius_m, height_m, SKY)
     return EmbeddedWorld(Renderer(scene), radius_m, height_m)
 
 
