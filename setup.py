@@ -32,6 +32,7 @@ setup(
         "pillow>=10",
         "pillow-heif>=0.18",
         "platformdirs>=4",
+        "psycopg[binary]>=3.1",
         "pydantic>=2.6",
         "pyyaml",
         "rich",

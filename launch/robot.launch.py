@@ -10,10 +10,15 @@ from launch.substitutions import EnvironmentVariable, LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from rana_ros.core.settings import read_settings, read_yaml
+from rana_ros.core.settings import make_settings, read_settings, read_yaml
 
 TOPICS = {"image": "camera/image_raw", "camera_info": "camera/camera_info", "odom": "odom", "cmd_vel": "cmd_vel"}
 TOPICS |= {name: name for name in ("scan", "joy", "bumper", "cliff", "e_stop", "docked")}
+SETTINGS = {
+    "store": ("store", "The store's folder"),
+    "fleet": ("fleet.url", "The site's PostgreSQL"),
+    "robot_name": ("robot.name", "The robot's name"),
+}
 
 
 def parameter_file(path: Path) -> str | dict[str, object]:
@@ -27,8 +32,11 @@ def nodes(context: object) -> list[Node]:
 
     parameters = [parameter_file(Path(argument("params")).expanduser())] if argument("params") else []
     parameters.append({"use_sim_time": ParameterValue(LaunchConfiguration("use_sim_time"), value_type=bool)})
-    if argument("store"):
-        parameters.append({"store": ParameterValue(LaunchConfiguration("store"), value_type=str)})
+    given = {setting: name for name, (setting, _) in SETTINGS.items() if argument(name)}
+    make_settings({setting: argument(name) for setting, name in given.items()})  # A password gets no further.
+    parameters += [
+        {setting: ParameterValue(LaunchConfiguration(name), value_type=str)} for setting, name in given.items()
+    ]
     remappings = [(topic, argument(name)) for name, topic in TOPICS.items()]
     remappings.append((f"{TOPICS['image']}/compressed", f"{argument('image')}/compressed"))
     return [
@@ -53,8 +61,9 @@ def generate_launch_description() -> LaunchDescription:
     variable = "FASTRTPS_DEFAULT_PROFILES_FILE"
     return LaunchDescription(
         [
-            DeclareLaunchArgument(
-                "store", default_value="", description="The store's folder, unless `params` names it"
+            *(
+                DeclareLaunchArgument(name, default_value="", description=f"{text}, unless `params` names it")
+                for name, (_, text) in SETTINGS.items()
             ),
             DeclareLaunchArgument("params", default_value="", description="A parameter file such as config/robot.yaml"),
             DeclareLaunchArgument("namespace", default_value=""),

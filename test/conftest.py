@@ -22,6 +22,7 @@ from rana_ros.retrieval.retriever import Retriever
 from rana_ros.store.recording import Trail
 from rana_ros.store.store import Store
 from sim_bridge.benchmark.failures import Truth
+from sim_bridge.fleet.server import Server, find_programs
 from sim_bridge.processes import private_network
 from sim_bridge.simulators.buildings import load_scene
 from sim_bridge.simulators.expert import tour
@@ -53,6 +54,14 @@ def rana():
         return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment, timeout=400)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def server():
+    if not find_programs():
+        pytest.skip("PostgreSQL is not installed")
+    with Server() as started:
+        yield started
 
 
 @pytest.fixture(scope="session")

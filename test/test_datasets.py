@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rana_ros.core.errors import RanaError
-from rana_ros.core.geometry import Pose2, wrap
+from rana_ros.core.geometry import Pose2
 from rana_ros.core.values import Outcome
 from sim_bridge.benchmark.datasets import goal_heading, read_dataset, write_dataset
 from sim_bridge.benchmark.episodes import Episode

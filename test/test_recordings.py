@@ -18,10 +18,14 @@ from rana_ros.camera.calibration import Lens
 from rana_ros.camera.keyframes import odom_at
 from rana_ros.core.errors import RanaError
 from rana_ros.core.geometry import Pose2, compose, length
-from rana_ros.core.settings import CameraSettings
-from rana_ros.store.recording import Reading, ingest_files
+from rana_ros.core.settings import CameraSettings, IngestSettings, ModelSettings
+from rana_ros.perception.vision import Vision
+from rana_ros.retrieval.ingesting import ingest_files
+from rana_ros.store.recording import Reading
 from rana_ros.store.store import Store
 from sim_bridge.simulators.expert import tour
+
+VISION = Vision(ModelSettings())
 
 
 @pytest.fixture(scope="module")
@@ -78,8 +82,11 @@ def write_bag(path, drive, kind, cameras=("/cam",), odoms=("/odom",), lag_s=0, c
 
 def ingest(store, source, **options):
     notes = []
-    reading = Reading(Lens(CameraSettings(height_m=1.25)), note=notes.append, **options)
-    return *ingest_files(store, [source], reading, "test", lambda *_: None), notes
+    reading = Reading(
+        Lens(CameraSettings(height_m=1.25)), IngestSettings(skip_covered=False), note=notes.append, **options
+    )
+    result = ingest_files(store, [source], reading, "test", VISION, lambda _: lambda *_: None)
+    return result.views, result.added, notes
 
 
 @pytest.mark.parametrize(

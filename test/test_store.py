@@ -1,6 +1,4 @@
 import sqlite3
-import subprocess
-import sys
 from contextlib import closing
 
 import pytest
@@ -10,19 +8,9 @@ from rana_ros.core.errors import RanaError
 from rana_ros.core.geometry import Pose2
 from rana_ros.core.values import View
 from rana_ros.store.store import Store
+from sim_bridge.fleet.faults import kills
 
 CAMERA = Camera.from_hfov(640, 480, 70, 0.3)
-WRITER = """
-import itertools, pathlib, sys, uuid
-from rana_ros.core.camera import Camera
-from rana_ros.core.values import View
-from rana_ros.store.store import Store
-store = Store(pathlib.Path(sys.argv[1]), create=True)
-for number in itertools.count():
-    view = View(uuid.uuid4().hex, "r", "t", number, 0.0, Camera.from_hfov(64, 48, 70, 0.3))
-    store.add_views([(view, bytes(50_000))])
-    print(view.id, flush=True)
-"""
 
 
 def view(key):
@@ -51,7 +39,7 @@ def test_views_come_back_as_they_went_in_and_only_once(store):
     assert again.image("b") == b"b"
 
 
-def test_format_1_opens_unchanged_and_becomes_format_2_with_its_first_place(tmp_path):
+def test_format_1_opens_unchanged_and_is_migrated_at_its_first_change(tmp_path):
     """The bytes of a released format are spelled out here, so that a change to the code cannot change them."""
     facts = (
         '{"id":"a","robot":"r","trail":"t","position":0,"time_s":1.0,"camera":{"width":4,"height":3,"fx":2.0,"fy":2.0,'
@@ -69,7 +57,26 @@ def test_format_1_opens_unchanged_and_becomes_format_2_with_its_first_place(tmp_
     assert (store.views(), store.places(), store.format) == (views, {}, 1)
     assert (tmp_path / "store.db").read_bytes() == before
     store.add_place("hall", "a")
-    assert (store.views(), store.places(), Store(tmp_path).format) == (views, {"hall": "a"}, 2)
+    assert (store.views(), store.places(), Store(tmp_path).format) == (views, {"hall": "a"}, 3)
+
+
+def test_format_2_keeps_its_places_and_offers_all_that_it_holds_to_a_fleet(tmp_path, store):
+    with closing(sqlite3.connect(tmp_path / "store.db", uri=True)) as database:
+        database.executescript(f"""
+            PRAGMA application_id = 1380011585; PRAGMA user_version = 2; ATTACH '{store.path.as_uri()}' AS new;
+            CREATE TABLE views (arrival INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, facts TEXT NOT NULL);
+            CREATE TABLE missions (arrival INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, facts TEXT);
+            CREATE TABLE images (id TEXT PRIMARY KEY, sha256 TEXT NOT NULL, jpeg BLOB NOT NULL);
+            CREATE TABLE places (key TEXT PRIMARY KEY, name TEXT NOT NULL, view TEXT NOT NULL);
+            INSERT INTO main.views SELECT * FROM new.views; INSERT INTO main.images SELECT * FROM new.images;
+            INSERT INTO main.places VALUES ('hall', 'Hall', 'b');
+        """)
+    before, old = (tmp_path / "store.db").read_bytes(), Store(tmp_path)
+    assert (old.views(), old.places(), list(old.problems())) == (store.views(), {"Hall": "b"}, [])
+    assert old.path.read_bytes() == before
+    old.add_views([view("c")])
+    assert [entry.key for entry in old.entries(None, 10)] == ["a", "b", "hall", "c"]
+    assert (old.places(), old.image("a"), Store(tmp_path).format) == ({"Hall": "b"}, b"a", 3)
 
 
 def test_a_place_is_found_however_its_name_is_typed_and_is_never_overwritten(store):
@@ -89,19 +96,8 @@ def test_a_place_is_found_however_its_name_is_typed_and_is_never_overwritten(sto
 
 
 def test_writers_that_are_killed_lose_nothing_acknowledged(tmp_path):
-    writers = [
-        subprocess.Popen([sys.executable, "-c", WRITER, tmp_path], stdout=subprocess.PIPE, text=True) for _ in "ab"
-    ]
-    acknowledged = set()
-    for writer in writers:
-        with writer:
-            acknowledged |= {writer.stdout.readline().strip() for _ in range(15)}
-            writer.kill()
-            acknowledged |= set(writer.stdout.read().split())
-    store = Store(tmp_path)
-    assert len(acknowledged) >= 30
-    assert acknowledged <= {one.id for one in store.views().values()}
-    assert not list(store.problems())
+    result = kills(tmp_path, 4, lambda *_: None)
+    assert result["passed"] and result["acknowledged"] >= 4, result
 
 
 @pytest.mark.parametrize(
@@ -118,7 +114,7 @@ def test_check_finds_the_damaged_view(store, damage):
 
 
 def test_a_newer_format_is_refused_untouched(store):
-    execute(store, "PRAGMA user_version = 3")
+    execute(store, "PRAGMA user_version = 4")
     before = (store.folder / "store.db").read_bytes()
     with pytest.raises(RanaError, match="upgrade"):
         Store(store.folder, create=True)

@@ -38,7 +38,7 @@ def read_values(file: Path | None, assignments: list[str] | None) -> dict[str, A
     for assignment in assignments or ():
         name, equals, value = assignment.partition("=")
         if not equals:
-            raise RanaError(f"expected NAME=VALUE, not {assignment!r}")
+            raise RanaError(f"expected NAME=VALUE, not {assignment.partition('://')[0]!r}")  # It may hold a password.
         values[name.strip()] = value.strip()
     return values
 

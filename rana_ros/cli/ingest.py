@@ -11,7 +11,8 @@ app = typer.Typer()
 @app.command()
 def ingest(
     sources: Annotated[
-        list[Path], typer.Argument(metavar="SOURCE...", help="Folders of images, images, videos or bags.")
+        list[Path],
+        typer.Argument(metavar="SOURCE...", help="Folders of images, images, videos, bags or exported stores."),
     ],
     store: common.StoreOption,
     calibration: common.CalibrationOption = None,
@@ -23,8 +24,9 @@ def ingest(
 ) -> None:
     """Add pictures to a store, which is made if need be."""
     from rana_ros.perception.vision import Vision
+    from rana_ros.retrieval.ingesting import ingest_files
     from rana_ros.retrieval.library import Library
-    from rana_ros.store.recording import Reading, ingest_files
+    from rana_ros.store.recording import Reading
     from rana_ros.store.store import Store
 
     settings = common.load_settings(config, assignments)
@@ -32,14 +34,20 @@ def ingest(
     notes: list[str] = []
     reading = Reading(lens, settings.ingest, topic, odom_topic, notes.append)
     with common.progress() as stage:
-        views, added = ingest_files(store, sources, reading, settings.robot.name, stage("reading"))
+        result = ingest_files(store, sources, reading, settings.robot.name, vision, stage)
         library = Library(Store(store), vision)
         library.index_new(stage("encoding"))
         library.link_new(stage("linking"))
-    typer.echo(f"Added {added} of {len(views)} images; {store} holds {len(library.views)} views.")
+    typer.echo(f"Added {result.added} of {len(result.views)} images; {store} holds {len(library.views)} views.")
+    absent = [view.id for view in result.views if view.id not in library.rows]
+    if forgotten := len(set(absent)) - len(library.store.unknown(absent)):
+        notes.append(f"{forgotten} were forgotten earlier, and stay so.")
+    if result.covered:
+        notes.append(f"{result.covered} show stretches that the store has already: see ingest.skip_covered.")
     for note in notes:
         typer.echo(note, err=True)
-    if guessed := sum(not library.views[library.rows[view.id]].lens_known for view in views):
+    kept = (library.views[library.rows[view.id]] for view in result.views if view.id in library.rows)
+    if guessed := sum(not view.lens_known for view in kept):
         typer.echo(
             f"{guessed} have no known lens: they can be searched, but not driven by. "
             "For that, ingest them into a new store with --hfov or --calibration.",

@@ -1,6 +1,7 @@
 """The one settings model behind the CLI, the ROS parameters and the reference page."""
 
 import difflib
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -17,6 +18,8 @@ Folder = Annotated[Path, AfterValidator(Path.expanduser)]
 _Model = TypeVar("_Model", bound=BaseModel)
 ContextKind = Literal["linked", "static", "dynamic", "random", "none"]
 PolicyKind = Literal["agent", "follower"]
+QUOTA = 100_000
+PASSWORD_ADVICE = "fleet.url must hold no password, since anyone can read a node's parameters: put it in ~/.pgpass"
 
 
 class Section(BaseModel):
@@ -101,6 +104,23 @@ class IngestSettings(Section):
     keyframe_m: float = Field(default=0.25, gt=0, description="Keep a frame after moving this far")
     keyframe_deg: float = Field(default=15.0, gt=0, description="Keep a frame after turning this far")
     reserve_mb: int = Field(default=200, ge=0, description="Recording stops when less of the disk is free")
+    quota: int = Field(
+        default=QUOTA, ge=1, description="Recording stops at so many views. In a fleet, the site's counts"
+    )
+    skip_covered: bool = Field(default=True, description="Leave out stretches of a drive that the store shows already")
+
+
+def _without_password(url: str | None) -> str | None:
+    """A `ValueError` would be reported with the value."""
+    if url and re.search(r"password\s*=|://.*:.*@", url, re.IGNORECASE | re.DOTALL):
+        raise RanaError(PASSWORD_ADVICE)
+    return url or None
+
+
+class FleetSettings(Section):
+    url: Annotated[str | None, AfterValidator(_without_password)] = Field(
+        default=None, description="The site's PostgreSQL, in any form that libpq takes, with no password"
+    )
 
 
 class ContextSettings(Section):
@@ -139,6 +159,7 @@ class Settings(Section):
     robot: RobotSettings = Field(default_factory=RobotSettings)
     lidar: LidarSettings = Field(default_factory=LidarSettings)
     ingest: IngestSettings = Field(default_factory=IngestSettings)
+    fleet: FleetSettings = Field(default_factory=FleetSettings)
     context: ContextSettings = Field(default_factory=ContextSettings)
     mission: MissionSettings = Field(default_factory=MissionSettings)
 

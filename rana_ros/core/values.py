@@ -89,3 +89,9 @@ class Mission:
     context: list[Waypoint]
     route: list[Place]
     track: list[Place]
+    photo_view: str | None = None
+    """The stored view whose picture was the photo, if any."""
+
+    @property
+    def goal_views(self) -> list[str]:
+        return [view for view in (self.photo_view, self.goal and self.goal.view) if view]

@@ -1,7 +1,7 @@
 """Turning many sightings, some of them wrong, into a few places that they agree on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -35,6 +35,12 @@ def find(retrieval: Retrieval, places: Sequence[Place]) -> tuple[Array, Array]:
     """Components and poses in the layout as it is now."""
     components, anchors = retrieval.resolve([place.view for place in places])
     return components, compose(anchors, np.reshape([place.offset for place in places], (-1, 3)))
+
+
+def refreshed(retrieval: Retrieval, found: Sequence[Cluster]) -> list[Cluster]:
+    """In the layout as it is now."""
+    components, poses = find(retrieval, [one.place for one in found])
+    return [replace(one, component=int(components[row]), pose=poses[row]) for row, one in enumerate(found)]
 
 
 def distances(retrieval: Retrieval, origin: Place, places: Sequence[Place]) -> Array:

@@ -9,12 +9,12 @@ import numpy as np
 from rana_ros.core.geometry import Array, Pose2, between, length, transform
 from rana_ros.core.settings import RobotSettings
 from rana_ros.core.values import TURN_RAD, Action, Outcome, Place
-from rana_ros.navigation.consensus import Cluster
+from rana_ros.navigation.consensus import Cluster, refreshed
 from rana_ros.navigation.driver import Driver, Halt, at_end
 from rana_ros.navigation.goal import CONFIRMING_FRAMES, PhotoGoal
 from rana_ros.navigation.journal import End
 from rana_ros.navigation.policy import Course
-from rana_ros.retrieval.interface import Retrieval
+from rana_ros.retrieval.interface import UNPLACED, Retrieval
 
 FULL_TURN = 32
 SEARCHES = 4
@@ -42,6 +42,7 @@ class Pace:
 class Guide:
     def __init__(self, goal: PhotoGoal, retrieval: Retrieval, robot: RobotSettings, context_size: int) -> None:
         self._goal, self._shortcuts, self._pace = goal, robot.shortcuts, Pace()
+        self._retrieval = retrieval
         self._new_driver = partial(Driver, retrieval, robot, context_size)
         self.state = "localising"
         self.target: Place | None = None
@@ -73,7 +74,10 @@ class Guide:
             if self._goal.places_matched > 1:
                 return End(Outcome.GOAL_NOT_FOUND, f"{self._goal.places_matched} places look like the photo")
             return self._failure
-        target = next((one for one in hypotheses if one.component in fixes), None)
+        # The layout may have been replaced since either was found.
+        found = refreshed(self._retrieval, [*hypotheses, *fixes.values()])
+        hypotheses, fixes = found[: len(hypotheses)], {fix.component: fix for fix in found[len(hypotheses) :][::-1]}
+        target = next((one for one in hypotheses if one.component in fixes and one.component != UNPLACED), None)
         if target is None or (target.support < hypotheses[0].support / 3 and self._searches < SEARCHES - 1):
             return self._search(odom, lost=not fixes)
         here, self.target = fixes[target.component], target.place

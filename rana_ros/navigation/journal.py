@@ -16,7 +16,8 @@ class End:
 
 
 class Journal:
-    def __init__(self, robot: str, context_kind: str) -> None:
+    def __init__(self, robot: str, context_kind: str, photo_view: str | None) -> None:
+        self._photo_view = photo_view
         self._robot, self._context_kind, self._started_s = robot, context_kind, time.time()
         self.steps, self.travelled_m = 0, 0.0
         self.overruled = self.refused = 0
@@ -51,4 +52,5 @@ class Journal:
             context=self._context,
             route=self._route,
             track=list(self._track),
+            photo_view=self._photo_view,
         )

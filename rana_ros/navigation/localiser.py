@@ -6,7 +6,7 @@ import numpy as np
 
 from rana_ros.core.geometry import Array, Pose2, between, compose, length
 from rana_ros.core.values import Place
-from rana_ros.navigation.consensus import Cluster, clusters, distances, evidence
+from rana_ros.navigation.consensus import Cluster, clusters, distances, evidence, refreshed
 from rana_ros.perception.features import Features
 from rana_ros.perception.vision import Vision
 from rana_ros.retrieval.interface import Retrieval, Sighting
@@ -119,11 +119,11 @@ class Localiser:
 
     def _sure(self, ranked: list[Cluster]) -> dict[int, Cluster]:
         """A first fix must clearly beat its rivals; after that the best cluster is kept."""
-        fixes = {}
+        fixes, held = {}, [fix.component for fix in refreshed(self._retrieval, [*self.fixes.values()])]
         for component in dict.fromkeys(cluster.component for cluster in ranked):
             best, *rivals = (cluster for cluster in ranked if cluster.component == component)
             rival = max((other.support for other in rivals if length(other.pose - best.pose) > 1), default=0)
-            kept = component in self.fixes and best.support > 0.1 * ranked[0].support
+            kept = component in held and best.support > 0.1 * ranked[0].support
             if kept or best.support > max(LEAST_SUPPORT, 2.5 * rival):
                 fixes[component] = best
         return fixes

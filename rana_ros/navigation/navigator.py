@@ -51,7 +51,7 @@ class Navigator:
             raise RanaError(f"with {kind} context the agent cannot keep to driven ground: it needs robot.shortcuts")
         self.stored = retrieval.picture
         self.policy: Policy = AgentPolicy(brain, photo, self.stored, np.random.default_rng(0)) if brain else Follower()
-        self.goal, self.journal = PhotoGoal(photo, vision, retrieval, view), Journal(settings.robot.name, kind)
+        self.goal, self.journal = PhotoGoal(photo, vision, retrieval, view), Journal(settings.robot.name, kind, view)
         self.guide = Guide(self.goal, retrieval, settings.robot, size)
         self.context: list[Waypoint] = []
         self.course: Course | None = None

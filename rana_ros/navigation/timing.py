@@ -38,6 +38,7 @@ def time_a_step(settings: Settings) -> tuple[float, str]:
         store.add_views(trail.view(frame(2 * step), 0.0) for step in range(_VIEWS))
         library = Library(store, vision)
         library.index_new()
+        library.link_new()
         retriever, times_s = Retriever(library), []
         settings = settings.model_copy(update={"robot": settings.robot.model_copy(update={"shortcuts": True})})
         goal = retriever.picture(library.views[-1].id)

@@ -1,7 +1,5 @@
 """The `retrieval` node: keeps the index and layout up with the store, and serves them."""
 
-import threading
-import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,32 +12,31 @@ from rana_ros.camera.images import decode_photo
 from rana_ros.core.errors import RanaError
 from rana_ros.core.settings import ContextSettings
 from rana_ros.core.shapes import BEAMS, DESCRIPTOR
+from rana_ros.core.values import Place
 from rana_ros.nodes.base import LATCHED, Check, StoreNode
 from rana_ros.nodes.convert import camera_message, floats, octets, photo_message, place_message, to_camera, to_place
 from rana_ros.nodes.displays import layout_markers
 from rana_ros.perception.features import Features
 from rana_ros.perception.vision import Vision
 from rana_ros.retrieval.interface import Surroundings
+from rana_ros.retrieval.keeper import Keeper
 from rana_ros.retrieval.library import Library
-from rana_ros.retrieval.retriever import Retriever
+from rana_ros.retrieval.retriever import Atlas, Retriever
 from rana_ros.retrieval.search import search
+from rana_ros.retrieval.sieve import Expectation
+from rana_ros.store.store import VIEW
 
-POLL_S = 0.5
 MOST_VIEWS = 200
 """Views that one request may ask for."""
-
-
-class _Closing(Exception):
-    pass
 
 
 class Node(StoreNode):
     def __init__(self) -> None:
         super().__init__("retrieval")
         vision = Vision(self.settings.models)
-        self._library = Library(self.open_store(), vision)
-        self._retriever = Retriever(self._library)
-        self._closing, self._trouble = threading.Event(), ""
+        self._shown: Atlas | None = None
+        self._keeper = Keeper(self.open_store(), vision, self.settings.fleet.url, self.get_logger().error)
+        self.serve(srv.Cover, "retrieval/cover", self._cover)
         self.serve(srv.Search, "retrieval/search", self._search)
         self.serve(srv.Locate, "retrieval/locate", self._locate)
         self.serve(srv.Resolve, "retrieval/resolve", self._resolve)
@@ -48,53 +45,42 @@ class Node(StoreNode):
         self.serve(srv.Picture, "retrieval/picture", self._picture)
         self.serve(srv.Status, "retrieval/status", self._status)
         self._layout_out = self.create_publisher(MarkerArray, "debug/layout", LATCHED)
-        self._indexer = threading.Thread(target=self._keep_up)
-        self._indexer.start()
+        self.create_timer(1.0, self._show_layout, clock=self.steady)
+
+    @property
+    def _retriever(self) -> Retriever:
+        return self._keeper.retriever
+
+    @property
+    def _library(self) -> Library:
+        return self._retriever.library
 
     def close(self) -> None:
-        self._closing.set()
-        self._indexer.join()
+        self._keeper.close()
 
     def checks(self) -> Iterator[Check]:
         try:
             status = self._status(None)
         except RanaError as error:
             status = {"error": str(error)}
-        text = status["error"] or f"{status['laid_out']} of {status['views']} views laid out"
+        text = status["error"] or "of {views} views, {searchable} searchable and {laid_out} laid out".format(**status)
         empty = not (status["error"] or status["views"])
         yield Check(
             "store", not (status["error"] or empty), "empty: `rana record on`, and drive round" if empty else text
         )
+        if sharing := self._keeper.sharing:
+            yield Check("fleet", sharing.well, sharing.state)
 
-    def _keep_up(self) -> None:
-        """While views keep coming, rebuilding the layout gets at most a tenth of the time."""
+    def _show_layout(self) -> None:
+        if (atlas := self._retriever.atlas) is not self._shown and self._layout_out.get_subscription_count():
+            self._layout_out.publish(layout_markers(atlas))
+            self._shown = atlas
 
-        def check(done: int, total: int) -> None:
-            if self._closing.is_set():
-                raise _Closing
-
-        stale, due_s, shown, filled = False, 0.0, None, False
-        while not self._closing.is_set():
-            try:
-                self._library.index_new(check)
-                growing = self._library.link_new(check)
-                stale |= growing
-                if stale and (not growing or time.monotonic() > due_s):
-                    started_s = time.monotonic()
-                    self._retriever.rebuild_layout()
-                    stale, due_s = False, started_s + 10 * (time.monotonic() - started_s)
-                if not filled:
-                    self._library.fill_cache()
-                    filled = True
-                if self._retriever.atlas is not shown and self._layout_out.get_subscription_count():
-                    self._layout_out.publish(layout_markers(shown := self._retriever.atlas))
-                self._trouble = ""
-            except _Closing:
-                return
-            except (RanaError, OSError) as error:
-                self._trouble = f"the store cannot be indexed: {error}"
-                self.get_logger().error(self._trouble, throttle_duration_sec=30)
-            self._closing.wait(POLL_S)
+    def _cover(self, request: Any) -> dict[str, Any]:
+        pairs = zip(map(to_place, request.expected), request.slack_m, strict=True)
+        expected = [Expectation(*pair) for pair in pairs]
+        cover = self._retriever.cover(VIEW.validate_json(request.view), bytes(request.image.data), expected)
+        return {"place": place_message(cover.place or Place("")), "blank": cover.blank}
 
     def _search(self, request: Any) -> dict[str, Any]:
         photo = decode_photo(bytes(request.photo.data), "the photo")
@@ -140,11 +126,13 @@ class Node(StoreNode):
         }
 
     def _status(self, request: Any) -> dict[str, Any]:
-        error = self._trouble if self._indexer.is_alive() else "indexing has stopped: see the retrieval node's log"
+        retriever, sharing = self._retriever, self._keeper.sharing
         return {
-            "error": error,
-            "views": self._library.store.count(),
-            "laid_out": len(self._retriever.atlas.layout.views),
+            "error": self._keeper.trouble,
+            "views": retriever.library.store.count(),
+            "searchable": len(retriever.library.gists),
+            "laid_out": len(retriever.atlas.layout.views),
+            "fleet": sharing.state if sharing else "",
         }
 
 

@@ -8,10 +8,14 @@ from rana_ros.core.shapes import IMAGE_PX
 from rana_ros.perception.runtime import Network
 
 
+def encoder_graph(settings: ModelSettings) -> tuple[Bundle, str]:
+    bundle = Bundle(settings.encoder, remedy="make it with `rana export`")
+    return bundle, "int8.onnx" if settings.provider == "cpu" else "float32.onnx"
+
+
 class Encoder:
     def __init__(self, settings: ModelSettings) -> None:
-        bundle = Bundle(settings.encoder, remedy="make it with `rana export`")
-        self._network = Network(bundle, "int8.onnx" if settings.provider == "cpu" else "float32.onnx", settings)
+        self._network = Network(*encoder_graph(settings), settings)
         self.checksum = self._network.checksum
 
     def __call__(self, image: Array) -> tuple[Array, Array]:

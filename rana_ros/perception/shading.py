@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from scipy import ndimage
 
 from rana_ros.core.geometry import Array, Pose2, between, compose, transform
 from rana_ros.core.shapes import GRID
@@ -14,6 +15,9 @@ _DARK, _SATURATED = 8.0, 250
 """The first is added to each value, so that noise in the shadows counts for little."""
 _LEAST_SHARED, _LEAST_BLOCKS = 0.3, 6
 _EDGE = 0.04
+_MISPLACED_PX, _OTHER_THING, _OTHER_LIGHT = 7, 0.15, 0.6
+_CHANGED_SHARE = 0.03
+"""Two frames of an unchanged room seldom pass 0.01."""
 _PIXELS = np.indices((_SIDE_PX, _SIDE_PX), np.float32)[::-1].transpose(1, 2, 0)
 
 
@@ -41,6 +45,19 @@ def compare_shading(view: Picture, photo: Picture, pose: Pose2) -> Shading:
         np.abs(np.nanmedian(_blocks(wanted - seen)[blocks], 1)) for seen in (warped, _toned(warped, wanted, shared))
     )
     return Shading(float(whole.mean(0).max()), float(np.median(pattern, 0).max()))
+
+
+def has_changed(view: Picture, photo: Picture, pose: Pose2) -> bool:
+    """Whether a thing has come, gone or moved, or the light is quite another. A new exposure is no change."""
+    wanted, warped = _logs(photo), _warp(view, photo, pose)
+    shared = np.isfinite(wanted + warped).all(2)
+    if shared.mean() < _LEAST_SHARED or np.abs(np.median((wanted - warped)[shared])) > _OTHER_LIGHT:
+        return True
+    toned, around = _toned(warped, wanted, shared), (_MISPLACED_PX, _MISPLACED_PX, 1)
+    darkest = ndimage.minimum_filter(np.nan_to_num(toned, nan=np.inf), around)
+    brightest = ndimage.maximum_filter(np.nan_to_num(toned, nan=-np.inf), around)
+    unexplained = np.maximum(darkest - wanted, wanted - brightest).max(2)[shared] > _OTHER_THING
+    return bool(unexplained.mean() > _CHANGED_SHARE)
 
 
 def _logs(picture: Picture) -> Array:

@@ -10,13 +10,14 @@ from rana_ros.core.bundle import Bundle, sha256
 from rana_ros.core.camera import Camera
 from rana_ros.core.geometry import Array, Pose2, compose, invert
 from rana_ros.core.settings import ModelSettings
-from rana_ros.perception.encoder import Encoder
+from rana_ros.perception.encoder import Encoder, encoder_graph
 from rana_ros.perception.features import Features
 from rana_ros.perception.keypoints import detect
 from rana_ros.perception.lens import describe_lens
 from rana_ros.perception.pairs import solve_pairs
 from rana_ros.perception.runtime import Network
 
+_REMEDY = "set models.head to a folder that `rana train binocular` wrote"
 _PAIRS_AT_ONCE = 12
 _BLANK = 0.28
 """Blank pictures all agree perfectly. Their match may suggest a place, but never makes a link, a fix or an arrival."""
@@ -33,16 +34,21 @@ class Comparison:
     covisibility: float
 
 
+def vision_checksum(settings: ModelSettings) -> str:
+    """Features can be shared where this is equal. No network is loaded."""
+    head, (encoder, graph) = Bundle(settings.head, _REMEDY), encoder_graph(settings)
+    return sha256(f"{encoder.checksum(graph)}{head.checksum('lift.onnx')}{head.checksum('judge.onnx')}".encode())[:16]
+
+
 class Vision:
     def __init__(self, settings: ModelSettings) -> None:
-        head = Bundle(settings.head, remedy="set models.head to a folder that `rana train binocular` wrote")
+        head = Bundle(settings.head, _REMEDY)
         self._lift, self._match, self._judge = (
             Network(head, f"{n}.onnx", settings) for n in ("lift", "match", "judge")
         )
         self._encoder = Encoder(settings)
         self.provider = self._lift.provider
-        parts = self._encoder.checksum, self._lift.checksum, self._judge.checksum
-        self.checksum = sha256("".join(parts).encode())[:16]
+        self.checksum = vision_checksum(settings)
 
     def encode(self, image: Array, camera: Camera) -> Features:
         descriptor, tokens = self._encoder(image)

@@ -63,7 +63,7 @@ def _picture(library: Library, key: str, caption: str, side_px: int = 200) -> Pi
 
 def _mission(library: Library, plans: dict[int, Plan], atlas: Atlas, mission: Mission) -> dict[str, Any]:
     context = []
-    for number, waypoint in enumerate(mission.context, 1):
+    for number, waypoint in enumerate((one for one in mission.context if one.view in library.rows), 1):
         caption = str(number)
         if waypoint.distance_m is not None and waypoint.bearing_rad is not None:
             side = "left" if waypoint.bearing_rad > 0 else "right"

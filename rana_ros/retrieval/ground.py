@@ -1,5 +1,6 @@
 """What predicted scans and past drives say of the ground: free, taken, or unknown."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -58,6 +59,8 @@ class Ground:
 
     lattice: Lattice
     rows: Array
+    poses: Array
+    scales: Array
     views: list[str]
     seen: Evidence
     driven: Array
@@ -71,18 +74,29 @@ class Ground:
         return np.asarray(ndimage.distance_transform_edt(~self.tracks) * CELL_M)
 
     @classmethod
-    def of(cls, layout: Layout, component: int, scans: list[Array]) -> "Ground":
+    def of(cls, layout: Layout, component: int, scans: list[Array], earlier: Sequence["Ground"] = ()) -> "Ground":
+        """What an `earlier` ground made of views that have not moved since is taken over."""
         rows = np.flatnonzero(layout.components == component)
         poses, cameras = layout.poses[rows], [layout.views[row].camera for row in rows.tolist()]
         lattice = Lattice.around(poses, CELL_M, REACH_M + 1)
-        bearings = np.array([camera.bearings(BEAMS) for camera in cameras])
         scales = np.array([layout.scale(camera) for camera in cameras])
-        mounts = compose(poses, np.array([camera.mount for camera in cameras]))
-        seen = Evidence.of(lattice, mounts, bearings, np.array([scans[row] for row in rows]), scales)
+        kept = next((ground for ground in earlier if ground._stands_in(rows, poses, scales)), None)
+        new = np.flatnonzero(~np.isin(rows, kept.rows if kept else []))
+        bearings = np.array([cameras[number].bearings(BEAMS) for number in new])
+        mounts = compose(poses[new], np.reshape([cameras[number].mount for number in new], (-1, 3)))
+        seen = Evidence.of(lattice, mounts, bearings, np.array([scans[row] for row in rows[new]]), scales[new])
+        if kept:
+            (row, column), (height, width) = lattice.cells(kept.lattice.origin), kept.lattice.shape
+            seen.hits[row : row + height, column : column + width] += kept.seen.hits
+            seen.passes[row : row + height, column : column + width] += kept.seen.passes
         steps = layout.odometry[layout.components[layout.odometry.a] == component]
         between_views = transform(layout.poses[steps.a, None], np.linspace(0, steps.motion[:, :2], 12, axis=1))
         tracks = np.zeros(lattice.shape, bool)
         tracks.flat[lattice.flat(between_views.reshape(-1, 2))] = True
         driven = tracks.copy()
         driven.flat[lattice.flat(poses)] = True
-        return cls(lattice, rows, [layout.views[row].id for row in rows.tolist()], seen, driven, tracks)
+        return cls(lattice, rows, poses, scales, [layout.views[row].id for row in rows.tolist()], seen, driven, tracks)
+
+    def _stands_in(self, rows: Array, poses: Array, scales: Array) -> bool:
+        same = np.isin(rows, self.rows)
+        return np.array_equal(poses[same], self.poses) and np.array_equal(scales[same], self.scales)

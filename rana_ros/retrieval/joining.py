@@ -20,18 +20,21 @@ _MOST_TRIED = 60
 _UNALIKE = 0.25
 
 
-def assemble(poses: Array, odometry: Edges, links: Edges, gists: Array) -> tuple[Array, Edges]:
-    """From each trail's poses in a frame of its own, to the joined poses and the links that were believed."""
-    poses, believed = _close_loops(poses, odometry, links, np.zeros(len(links), bool))
+def assemble(poses: Array, odometry: Edges, links: Edges, gists: Array, fixed: int) -> tuple[Array, Array]:
+    """From each trail's poses in a frame of its own, to the joined poses and which links were believed.
+
+    The first `fixed` views are solved already, and move only with their whole component. The links that were believed
+    then count as `odometry`.
+    """
+    poses, believed = _close_loops(poses, odometry, links, np.zeros(len(links), bool), fixed)
     for support in _SUPPORTS:
         while (joined := _join(poses, odometry + links[believed], links, gists, support)) is not None:
             poses, believed = joined[0], believed | joined[1]
-            poses = optimise(poses, odometry + links[believed], (4.0,))
-    poses, believed = _close_loops(poses, odometry, links, believed)
-    return poses, links[believed]
+            poses = optimise(poses, odometry + links[believed], (4.0,), fixed)
+    return _close_loops(poses, odometry, links, believed, fixed)
 
 
-def _close_loops(poses: Array, odometry: Edges, links: Edges, believed: Array) -> tuple[Array, Array]:
+def _close_loops(poses: Array, odometry: Edges, links: Edges, believed: Array, fixed: int) -> tuple[Array, Array]:
     """Believe links within a component that drift can explain. Short loops go first, and shorten the long ones."""
     for longest_m in _LOOPS_M:
         edges = odometry + links[believed]
@@ -46,9 +49,9 @@ def _close_loops(poses: Array, odometry: Edges, links: Edges, believed: Array) -
             apart_m = dijkstra(graph, False, links.a[chunk], limit=longest_m)[np.arange(len(chunk)), links.b[chunk]]
             fitting[chunk] = np.isfinite(apart_m) & links[chunk].agree(errors[chunk], _DRIFT * apart_m)
         if (fitting != believed).any():
-            poses = optimise(poses, odometry + links[fitting], (30.0, 8.0, 3.0))
+            poses = optimise(poses, odometry + links[fitting], (30.0, 8.0, 3.0), fixed)
             believed = fitting & links.agree(links.errors(poses))
-    return optimise(poses, odometry + links[believed], (2.0,)), believed
+    return optimise(poses, odometry + links[believed], (2.0,), fixed), believed
 
 
 def _join(poses: Array, edges: Edges, links: Edges, gists: Array, least_support: float) -> tuple[Array, Array] | None:

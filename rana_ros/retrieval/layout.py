@@ -1,4 +1,4 @@
-"""Where the views lie relative to each other. A layout is built whole and never changed."""
+"""Where the views lie relative to each other. A layout is never changed, only replaced."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,10 +11,10 @@ import numpy as np
 from rana_ros.core.camera import Camera
 from rana_ros.core.geometry import Array, between, compose, length
 from rana_ros.core.values import Place, View
-from rana_ros.retrieval.derived import LinkRow
 from rana_ros.retrieval.interface import UNPLACED
 from rana_ros.retrieval.joining import assemble
 from rana_ros.retrieval.posegraph import Edges
+from rana_ros.store.derived import LinkRow
 
 _LEAST_GAUGES = 8
 
@@ -29,6 +29,12 @@ class Layout:
     odometry: Edges
     links: Edges
     scales: dict[Camera, float]
+    spare: Edges
+    """Links that may yet join two components."""
+    waiting: list[LinkRow]
+    """Links to views that come later."""
+    extended: int
+    """Views added since all were last solved together."""
 
     @cached_property
     def _rows(self) -> dict[str, int]:
@@ -50,12 +56,17 @@ class Layout:
         return self.scales.get(camera, 1.0)
 
 
-def build_layout(views: Sequence[View], link_rows: Sequence[LinkRow], gists: Array) -> Layout:
-    rows = {view.id: row for row, view in enumerate(views)}
+def build_layout(
+    views: Sequence[View], link_rows: Sequence[LinkRow], gists: Array, earlier: Layout | None = None
+) -> Layout:
+    """An `earlier` layout of the first views is extended, with the `link_rows` found since."""
+    rows, fixed = {view.id: row for row, view in enumerate(views)}, len(earlier.views) if earlier else 0
+    link_rows = [*(earlier.waiting if earlier else ()), *link_rows]
+    waiting = [link for link in link_rows if link[0] not in rows or link[1] not in rows]
     links = Edges.of(np.array([(rows[a], rows[b], *rest) for a, b, *rest in link_rows if a in rows and b in rows]))
     poses = np.array([view.odom or (0.0, 0.0, 0.0) for view in views]).reshape(-1, 3)
-    odometry = _odometry(views, poses)
-    scales = _scales(views, poses, links)
+    known = odometry = _odometry(views, poses)
+    scales = _scales(views, poses, links) | (earlier.scales if earlier else {})
     stretch = np.array([scales.get(view.camera, 1.0) for view in views])
     stretch = np.sqrt(stretch[links.a] * stretch[links.b])
     # The links of one view repeat its errors, so each counts for less than its own sigma says.
@@ -66,19 +77,27 @@ def build_layout(views: Sequence[View], link_rows: Sequence[LinkRow], gists: Arr
         sigma_rad=1.5 * links.sigma_rad + 0.003,
         confidence=np.minimum(links.confidence, 0.999),
     )
-    poses, links = assemble(poses, odometry, links, gists) if len(views) else (poses, links)
-    components = (odometry + links).components(len(views))
+    if earlier:
+        poses[:fixed], known, links = earlier.poses, odometry + earlier.links, earlier.spare + links
+        for step in np.flatnonzero(odometry.b >= fixed):
+            poses[odometry.b[step]] = compose(poses[odometry.a[step]], odometry.motion[step])
+    poses, believed = assemble(poses, known, links, gists, fixed) if len(views) else (poses, np.zeros(0, bool))
+    components = (known + links[believed]).components(len(views))
+    spare, links = links[components[links.a] != components[links.b]], links[believed]
     components = np.argsort(np.argsort(-np.bincount(components), kind="stable"))[components]
     components[[not view.lens_known for view in views]] = UNPLACED
-    return Layout(views, poses, components, odometry, links, scales)
+    links, extended = (earlier.links + links, earlier.extended + len(views) - fixed) if earlier else (links, 0)
+    return Layout(views, poses, components, odometry, links, scales, spare, waiting, extended)
 
 
 def _odometry(views: Sequence[View], odoms: Array) -> Edges:
+    """Nobody vouches for the ground across a gap, where views were skipped or forgotten."""
     trails = defaultdict(list)
     for row in sorted(range(len(views)), key=lambda row: views[row].position):
         if views[row].odom is not None:
             trails[views[row].trail].append(row)
-    a, b = np.array([step for trail in trails.values() for step in pairwise(trail)], int).reshape(-1, 2).T
+    steps = (step for trail in trails.values() for step in pairwise(trail))
+    a, b = np.array([(a, b) for a, b in steps if views[b].position <= views[a].position + 1], int).reshape(-1, 2).T
     motion = between(odoms[a], odoms[b])
     sigma_rad = 0.002 + 0.02 * length(motion) + 0.03 * np.abs(motion[:, 2])
     return Edges(a, b, motion, 0.004 + 0.04 * length(motion), sigma_rad, np.ones(len(a)))

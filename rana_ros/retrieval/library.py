@@ -1,10 +1,13 @@
 """A store's views as rows, with their features, indexed and linked."""
 
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import lru_cache
+from itertools import islice
 
 import numpy as np
+from cachetools import LRUCache
 
 from rana_ros.camera.images import decode_photo
 from rana_ros.core.errors import RanaError
@@ -13,8 +16,8 @@ from rana_ros.core.shapes import BEAMS, DESCRIPTOR, GIST
 from rana_ros.core.values import View
 from rana_ros.perception.features import Features, Picture
 from rana_ros.perception.vision import Vision
-from rana_ros.retrieval.derived import Derived, LinkRow
 from rana_ros.retrieval.index import CentredIndex, Index
+from rana_ros.store.derived import Derived, Encoded, LinkRow
 from rana_ros.store.store import Store
 
 Progress = Callable[[int, int], None]
@@ -26,7 +29,9 @@ NEIGHBOURHOOD_M = 3.0
 LEAST_CONFIDENCE = 0.5
 SHORTLIST = 400
 _SPREAD_RANKS = (0, 1, 2, 4, 7, 11, 17, 25, 36, 50, 70, 100)
-_BATCH = 32
+_BATCH, _READ_BATCH = 32, 512
+_ENCODED_AHEAD = 100
+_SUMMARY_BYTES = 4 * (GIST + 2 * BEAMS)
 
 
 def _quietly(done: int, total: int) -> None:
@@ -44,9 +49,13 @@ class Library:
         self.descriptors, self.gists = Index(), CentredIndex(GIST)
         self.features = lru_cache(CACHED_VIEWS)(self._load_features)
         self._derived = Derived(store.folder, vision.checksum)
-        self._cached = self._derived.load()
-        self.links = self._cached.links
-        self._arrival = self._next_to_link = 0
+        self.links, self._linked = self._derived.links()
+        self.linked = self._arrival = 0
+        """So many of the first rows have their links."""
+        self._tried: set[tuple[int, int]] = set()
+        self._withdrawn: list[int] = []
+        self._ahead: LRUCache[str, Features] = LRUCache(_ENCODED_AHEAD)
+        self._ahead_lock = threading.Lock()
         self._trails: dict[str, list[int]] = {}
         self._travelled: list[float] = []
         self._spots: list[int] = []
@@ -57,23 +66,50 @@ class Library:
                 f"the store {self.store.folder} is empty: record a drive, or add pictures with `rana ingest`"
             )
 
-    def index_new(self, progress: Progress = _quietly) -> None:
-        """Make every view that has arrived searchable."""
-        arrived = list(self.store.views(self._arrival).items())
-        for start in range(0, len(arrived), _BATCH):
-            batch = [view for _, view in arrived[start : start + _BATCH]]
-            fresh = [(view.id, self._encode(view)) for view in batch if view.id not in self._cached.summaries]
-            rows = [(key, np.concatenate([f.gist, f.scan.ravel()]), f.to_bytes()) for key, f in fresh]
-            if rows:
-                self._derived.add_features(rows)
-            self._cached.summaries.update((key, summary) for key, summary, _ in rows)
-            summaries = np.stack([self._cached.summaries.pop(view.id) for view in batch])
-            for view, summary in zip(batch, summaries, strict=True):
-                self._append(view, summary[GIST:].reshape(BEAMS, 2))
-            self.descriptors.add(summaries[:, :DESCRIPTOR])
-            self.gists.add(summaries[:, :GIST])
-            self._arrival = arrived[start + len(batch) - 1][0]
-            progress(start + len(batch), len(arrived))
+    def index_new(self, progress: Progress = _quietly, most: int | None = None) -> bool:
+        """Make the views that have arrived searchable. True if there were any."""
+        arrived = list(self.store.views(self._arrival).items())[:most]
+        for start in range(0, len(arrived), _READ_BATCH):
+            batch = arrived[start : start + _READ_BATCH]
+            known = self._derived.summaries([view.id for _, view in batch])
+            size = len(batch) if len(known) == len(batch) else _BATCH
+            for first in range(0, len(batch), size):
+                self._index([view for _, view in batch[first : first + size]], known)
+                self._arrival = batch[first : first + size][-1][0]
+                progress(min(start + first + size, len(arrived)), len(arrived))
+        return bool(arrived)
+
+    def _index(self, views: list[View], known: dict[str, bytes]) -> None:
+        fresh = [(view.id, self._encode(view)) for view in views if len(known.get(view.id, b"")) != _SUMMARY_BYTES]
+        rows = [
+            Encoded(key, np.concatenate([one.gist, one.scan.ravel()]).astype("<f4").tobytes(), one.to_bytes())
+            for key, one in fresh
+        ]
+        self._derived.add_encoded(rows)
+        known.update(row[:2] for row in rows)
+        summaries = np.stack([np.frombuffer(known[view.id], "<f4") for view in views])
+        for view, summary in zip(views, summaries, strict=True):
+            self._append(view, summary[GIST:].reshape(BEAMS, 2).copy())
+        self.descriptors.add(summaries[:, :DESCRIPTOR])
+        self.gists.add(summaries[:, :GIST])
+
+    def encode_ahead(self, view: View, image: Array) -> Features:
+        """Of a view that may be about to arrive."""
+        features = self.vision.encode(image, view.camera)
+        with self._ahead_lock:
+            self._ahead[view.id] = features
+        return features
+
+    def withdraw_forgotten(self) -> None:
+        """Rows stay, but those of views that have left the store are found no more."""
+        present = {view.id for view in self.store.views().values()}
+        self._withdrawn = [self.rows.pop(key) for key in list(self.rows) if key not in present] + self._withdrawn
+
+    def nearest(self, gist: Array, count: int = SHORTLIST) -> tuple[Array, Array]:
+        """Similarities and rows, best first."""
+        similarities, rows = self.gists.search(gist, count)
+        kept = ~np.isin(rows, self._withdrawn)
+        return similarities[kept], rows[kept]
 
     def _append(self, view: View, scan: Array) -> None:
         """A spot is a run of views along a trail that are near enough to show the same thing."""
@@ -82,6 +118,8 @@ class Library:
         if trail and view.odom is not None:
             last = trail[-1]
             travelled = self._travelled[last] + float(length(self._motion(last, view)))
+            if view.position > self.views[last].position + 1:  # Odometry does not join views across a gap.
+                travelled += NEIGHBOURHOOD_M
             drift = self._motion(self._spots[last], view)
             spot = self._spots[last] if length(drift) < 0.6 and abs(drift[2]) < 0.45 else row
         self._travelled.append(travelled)
@@ -106,7 +144,9 @@ class Library:
         return Picture(self.image(view), self.features(self.row(view)))
 
     def _encode(self, view: View) -> Features:
-        return self.vision.encode(self.image(view.id), view.camera)
+        with self._ahead_lock:
+            features = self._ahead.pop(view.id, None)
+        return features or self.vision.encode(self.image(view.id), view.camera)
 
     def _load_features(self, row: int) -> Features:
         view = self.views[row]
@@ -130,26 +170,30 @@ class Library:
                 chosen.append(row)
         return chosen
 
-    def link_new(self, progress: Progress = _quietly) -> bool:
-        """Compare each view that lacks links with its likeliest partners. True if any view was new."""
-        first, self._next_to_link = self._next_to_link, len(self.gists)
-        waiting = [row for row in range(first, len(self.gists)) if self.views[row].id not in self._cached.linked]
-        tried: set[tuple[int, int]] = set()
+    def link_new(self, progress: Progress = _quietly, most: int | None = None) -> bool:
+        """Compare views that lack links with their likeliest partners. True if `linked` has grown."""
+        first, count = self.linked, len(self.gists)
+        unlinked = (row for row in range(first, count) if self.views[row].id not in self._linked)
+        waiting = list(islice(unlinked, most))
         for start in range(0, len(waiting), _BATCH):
             batch = waiting[start : start + _BATCH]
             pairs = {(min(row, other), max(row, other)) for row in batch for other in self._partners(row)}
-            links = self._compare(sorted(pairs - tried))
-            tried |= pairs
+            links = self._compare(sorted(pairs - self._tried))
             self._derived.add_links([self.views[row].id for row in batch], links)
+            self._tried |= pairs
             self.links.extend(links)
+            self.linked = batch[-1] + 1
             progress(start + len(batch), len(waiting))
-        return first < self._next_to_link
+        self.linked = next(unlinked, count)
+        if self.linked == count:
+            self._tried = set()
+        return first < self.linked
 
     def _partners(self, row: int) -> list[int]:
         view, here = self.views[row], self._travelled[row]
         if not view.lens_known:
             return []
-        ranked = [other for other in self.gists.search(self.features(row).gist, SHORTLIST)[1].tolist() if other != row]
+        ranked = [other for other in self.nearest(self.features(row).gist)[1].tolist() if other != row]
         if view.odom is None:
             # Nothing tells which views are from the same spot, and the ten nearest would be just those.
             return self.varied((ranked[rank] for rank in _SPREAD_RANKS if rank < len(ranked)), len(_SPREAD_RANKS))

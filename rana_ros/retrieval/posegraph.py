@@ -1,6 +1,6 @@
 """Relative poses between views, and the poses that fit them best."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 from scipy import sparse
@@ -55,13 +55,26 @@ class Edges:
         return np.asarray(connected_components(self.graph(count), directed=False)[1])
 
 
-def optimise(poses: Array, edges: Edges, widths: tuple[float, ...] = (6.0, 3.0, 2.0)) -> Array:
-    """Gauss-Newton with a Cauchy kernel that narrows. Certain edges are exempt; each component keeps its first pose."""
+def optimise(poses: Array, edges: Edges, widths: tuple[float, ...], fixed: int = 0) -> Array:
+    """Gauss-Newton with a Cauchy kernel that narrows. Certain edges are exempt.
+
+    The first `fixed` poses stay, and so does the first of each component.
+    """
+    edges = edges[np.maximum(edges.a, edges.b) >= fixed]
     if not len(edges):
         return poses
-    poses, count = poses.copy(), len(poses)
+    rows, ends = np.unique(np.concatenate([edges.a, edges.b]), return_inverse=True)
+    solved = _solve(poses[rows], replace(edges, a=ends[: len(edges)], b=ends[len(edges) :]), widths, rows < fixed)
+    poses = poses.copy()
+    poses[rows[rows >= fixed]] = solved[rows >= fixed]
+    return poses
+
+
+def _solve(poses: Array, edges: Edges, widths: tuple[float, ...], fixed: Array) -> Array:
+    count = len(poses)
     damping = np.full((count, 3), 1e-6)
     damping[np.unique(edges.components(count), return_index=True)[1]] = 1e6
+    damping[fixed] = 1e9
     columns = np.repeat(np.hstack([3 * edges.a[:, None] + range(3), 3 * edges.b[:, None] + range(3)]), 3, axis=0)
     whiten = 1 / np.column_stack([edges.sigma_m, edges.sigma_m, edges.sigma_rad])
     for width in widths:

@@ -1,49 +1,67 @@
 """Retrieval, served in the caller's process."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from dataclasses import replace
 
 import numpy as np
 
 from rana_ros.core.geometry import Array, Pose2, length
 from rana_ros.core.settings import ContextSettings
-from rana_ros.core.values import Place
+from rana_ros.core.values import Place, View
 from rana_ros.perception.features import Features, Picture
 from rana_ros.retrieval.context import Contexts
+from rana_ros.retrieval.coverage import find_cover
 from rana_ros.retrieval.ground import Ground
 from rana_ros.retrieval.interface import UNPLACED, Route, Sighting, Surroundings
 from rana_ros.retrieval.layout import Layout, build_layout
-from rana_ros.retrieval.library import SHORTLIST, Library
+from rana_ros.retrieval.library import Library
 from rana_ros.retrieval.routing import plan_route
+from rana_ros.retrieval.sieve import Cover, Expectation
 
 NEAR_M = 3.5
+_KEPT_GROUNDS = 8
 
 
 class Atlas:
-    """A layout, and the ground of those components that have been asked for."""
+    """A layout of the linked views, and the ground of those components that have been asked for."""
 
-    def __init__(self, library: Library) -> None:
-        count = len(library.gists)
-        self.layout: Layout = build_layout(
-            library.views[:count], library.links, library.gists.vectors(np.arange(count))
-        )
-        self.ground = lru_cache(8)(lambda component: Ground.of(self.layout, component, library.scans))
+    def __init__(self, library: Library, earlier: "Atlas | None" = None) -> None:
+        """With an `earlier` one, only the views since then are solved for."""
+        count, self._scans = library.linked, library.scans
+        self._links = len(library.links)
+        links = library.links[earlier._links if earlier else 0 : self._links]
+        gists = library.gists.vectors(np.arange(count))
+        self.layout: Layout = build_layout(library.views[:count], links, gists, earlier.layout if earlier else None)
+        self._grounds: dict[int, Ground] = {}
+        self._earlier_grounds = list(earlier._grounds.values()) if earlier else []
+
+    def ground(self, component: int) -> Ground:
+        if (ground := self._grounds.get(component)) is None:
+            ground = Ground.of(self.layout, component, self._scans, self._earlier_grounds)
+            self._grounds = dict([*self._grounds.items(), (component, ground)][-_KEPT_GROUNDS:])
+        return ground
+
+    def warmed(self, like: "Atlas") -> "Atlas":
+        """With the ground ready wherever missions have used the other's, so that none waits for it."""
+        components = self.layout.resolve([ground.views[0] for ground in like._grounds.values()])[0]
+        for component in set(components.tolist()) - {UNPLACED}:
+            self.ground(component)
+        return self
 
 
 class Retriever:
-    def __init__(self, library: Library) -> None:
-        self.library = library
-        self.atlas = Atlas(library)
-        self._contexts = Contexts(library)
+    """`atlas` may be replaced at any time. Calls under way keep the one that they began with."""
 
-    def rebuild_layout(self) -> None:
-        """Calls under way keep the layout that they began with."""
-        self.atlas = Atlas(self.library)
+    def __init__(self, library: Library) -> None:
+        self.library, self.atlas, self._contexts = library, Atlas(library), Contexts(library)
+
+    def cover(self, view: View, jpeg: bytes, expected: Sequence[Expectation]) -> Cover:
+        return find_cover(self.library, self.atlas.layout, view, jpeg, expected)
 
     def locate(self, features: Features, count: int, near: Place | None) -> list[Sighting]:
         library, layout = self.library, self.atlas.layout
         library.require_views()
-        ranked = library.gists.search(features.gist, SHORTLIST)[1]
+        ranked = library.nearest(features.gist)[1]
         ranked = ranked[ranked < len(layout.views)]
         rows = []
         if near is not None:
@@ -67,7 +85,8 @@ class Retriever:
         (component, here), (goal_component, there) = atlas.layout.find(start), atlas.layout.find(goal)
         if component == UNPLACED or component != goal_component:
             return None
-        return plan_route(atlas.layout, atlas.ground(component), here, there, surroundings, size)
+        route = plan_route(atlas.layout, atlas.ground(component), here, there, surroundings, size)
+        return route and replace(route, waypoints=[one for one in route.waypoints if one.view in self.library.rows])
 
     def context(self, settings: ContextSettings, observation: Array, goal: Array, previous: Sequence[str]) -> list[str]:
         return self._contexts(settings, observation, goal, previous)

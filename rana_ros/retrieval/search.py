@@ -28,7 +28,7 @@ def search(library: Library, photo: Photo, lens: Lens, count: int) -> list[Match
     """A shortlist by descriptor, ranked again by how nearly each view was taken from where the photo was."""
     library.require_views()
     features = library.vision.encode(*_rectify(library, photo, lens))
-    similarities, rows = library.gists.search(features.gist, max(SHORTLIST, count))
+    similarities, rows = library.nearest(features.gist, max(SHORTLIST, count))
     found = library.vision.compare([library.features(row) for row in rows], [features] * len(rows))
     overlap = np.array([one.confidence * one.covisibility / (1 + length(one.pose) / 2) for one in found])
     scores = (np.clip(similarities, 0, 1) + overlap) / 2

@@ -1,8 +1,7 @@
 """Turning pictures into views: a robot's frames as it drives, and folders, videos and bags."""
 
-import tempfile
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,9 +11,7 @@ from rana_ros.camera.shots import VIDEO_SUFFIXES, Note, Shot, files_in, image_sh
 from rana_ros.core.errors import RanaError
 from rana_ros.core.settings import IngestSettings
 from rana_ros.core.values import Frame, View
-from rana_ros.store.store import Store
-
-_BATCH = 64
+from rana_ros.store.table import TABLE, exported_views
 
 
 class Trail:
@@ -30,6 +27,17 @@ class Trail:
 
 
 @dataclass(frozen=True)
+class Found:
+    """`done` is the share of its source that has been read. Views `from_drive` may be left out where covered."""
+
+    view: View
+    jpeg: bytes
+    done: float
+    from_drive: bool = False
+    names: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
 class Reading:
     """How sources are read. The topics choose among a bag's."""
 
@@ -39,7 +47,13 @@ class Reading:
     odom_topic: str | None = None
     note: Note = lambda _: None
 
-    def shots(self, source: Path) -> Iterator[Shot]:
+    def views(self, source: Path, robot: str) -> Iterator[Found]:
+        folder = source.parent if source.name == TABLE else source
+        if (folder / TABLE).is_file():
+            return (Found(view, jpeg, done, names=names) for view, jpeg, names, done in exported_views(folder))
+        return (_found(shot, robot) for shot in self._shots(source))
+
+    def _shots(self, source: Path) -> Iterator[Shot]:
         if not (source.is_dir() or source.is_file()):
             raise RanaError(f"{source} does not exist")
         if source.name == "metadata.yaml":
@@ -53,35 +67,16 @@ class Reading:
         return image_shots(source, self.lens)
 
 
+def _found(shot: Shot, robot: str) -> Found:
+    image, camera = shot.lens.rectify(shot.photo)
+    source, known = bytes(shot.source.absolute()).decode(errors="replace"), shot.lens.knows(shot.photo)
+    view = View(shot.key, robot, shot.trail, shot.position, shot.time_s, camera, shot.odom, source, known)
+    return Found(view, to_jpeg(image), shot.done, from_drive=known and shot.odom is not None)
+
+
 def _is_bag(source: Path) -> bool:
     """A crash leaves a ROS 2 bag's folder without its metadata."""
     if source.is_file():
         return source.suffix.lower() in (".bag", ".active", ".mcap", ".db3")
     finished = (source / "metadata.yaml").exists()
     return bool(files_in(source, {".mcap", ".db3", ".zstd"})) and (finished or not files_in(source, SUFFIXES))
-
-
-def ingest_files(
-    folder: Path, sources: Sequence[Path], reading: Reading, robot: str, progress: Callable[[float, float], None]
-) -> tuple[list[View], int]:
-    """Gives all of the sources' views, and the number that were new.
-
-    Everything is read into a temporary file before the store is touched, so that a bad source changes nothing.
-    """
-    views, sizes = [], []
-    with tempfile.TemporaryFile() as spool:
-        for number, shots in enumerate([reading.shots(source) for source in sources]):
-            for shot in shots:
-                image, camera = shot.lens.rectify(shot.photo)
-                source, known = bytes(shot.source.absolute()).decode(errors="replace"), shot.lens.knows(shot.photo)
-                views.append(
-                    View(shot.key, robot, shot.trail, shot.position, shot.time_s, camera, shot.odom, source, known)
-                )
-                sizes.append(spool.write(to_jpeg(image)))
-                progress(number + shot.done, len(sources))
-        spool.seek(0)
-        store, added = Store(folder, create=True), 0
-        for start in range(0, len(views), _BATCH):
-            batch = slice(start, start + _BATCH)
-            added += store.add_views(zip(views[batch], map(spool.read, sizes[batch]), strict=True))
-    return views, added

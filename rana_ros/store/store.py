@@ -1,44 +1,25 @@
-"""The store: a folder whose database holds views, missions and named places. `docs/store.md` gives the format."""
+"""A robot's store: a folder whose database holds views, missions and named places. See `docs/store.md`."""
 
-import os
-import sqlite3
 import unicodedata
-import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from filelock import FileLock
 from pydantic import TypeAdapter, ValidationError
 
 from rana_ros.core.bundle import sha256
 from rana_ros.core.errors import RanaError
 from rana_ros.core.values import Mission, View
-from rana_ros.store.database import DamagedError, transaction
+from rana_ros.store.database import DamagedError, Session, among
+from rana_ros.store.derived import erase_derived
+from rana_ros.store.records import Changes, Naming, Records, Row
+from rana_ros.store.sqlite import Sqlite
 
-FORMAT = 2
-DATABASE = "store.db"
-_APPLICATION_ID = int.from_bytes(b"RANA", "big")
-_TO_FORMAT_2 = (
-    "CREATE TABLE places (key TEXT PRIMARY KEY, name TEXT NOT NULL, view TEXT NOT NULL)",
-    "PRAGMA user_version = 2",
-)
-_SCHEMA = f"""
-BEGIN;
-PRAGMA application_id = {_APPLICATION_ID};
-CREATE TABLE views (arrival INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, facts TEXT NOT NULL);
-CREATE TABLE missions (arrival INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, facts TEXT NOT NULL);
-CREATE TABLE images (id TEXT PRIMARY KEY, sha256 TEXT NOT NULL, jpeg BLOB NOT NULL);
-{";".join(_TO_FORMAT_2)};
-COMMIT;
-"""
-_VIEW, _MISSION = TypeAdapter(View), TypeAdapter(Mission)
+VIEW, _MISSION = TypeAdapter(View), TypeAdapter(Mission)
 _Record = TypeVar("_Record")
 MOST_NAME = 100
-
-
-def _format(database: sqlite3.Connection) -> int:
-    return int(database.execute("PRAGMA user_version").fetchone()[0])
+_CHECKED_AT_ONCE = 100
+_UNDEAD = "SELECT id FROM images JOIN tombstones USING (id)"
 
 
 def place_key(name: str) -> str:
@@ -49,101 +30,96 @@ def place_key(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold()
 
 
-class Store:
+class Store(Records):
     def __init__(self, folder: Path, create: bool = False) -> None:
-        """With `create`, a missing or empty folder becomes a store. Any other folder is left alone."""
-        self.folder, self._path = folder, folder / DATABASE
-        if create and not self._path.exists():
-            self._create()
-        if not self._path.is_file():
-            raise RanaError(f"{folder} is not a store: `rana ingest` makes one in a new or empty folder")
-        with transaction(self._path) as database:
-            (application,) = database.execute("PRAGMA application_id").fetchone()
-            self.format = version = _format(database)
-        if application != _APPLICATION_ID:
-            raise RanaError(f"{folder} is not a store: its {DATABASE} is empty or belongs to another program")
-        if version > FORMAT:
-            raise RanaError(f"{folder} has format {version}, and this release reads up to {FORMAT}: upgrade rana_ros")
+        file = Sqlite(folder, create)
+        super().__init__(file)
+        self.folder, self.path, self.format = folder, file.path, file.format
 
-    def _create(self) -> None:
-        """The database appears whole or not at all, even when several nodes start at once."""
-        ours = (DATABASE, "derived", "lost+found", ".")
-        if self.folder.is_file() or any(not entry.name.startswith(ours) for entry in self.folder.glob("*")):
-            return
-        self.folder.mkdir(parents=True, exist_ok=True)
-        draft = self.folder / f"{DATABASE}.{uuid.uuid4().hex}"
-        try:
-            with transaction(draft, create=True) as database:
-                database.executescript(_SCHEMA)
-            with FileLock(self.folder / ".lock"):
-                if not self._path.exists():
-                    os.rename(draft, self._path)
-        finally:
-            draft.unlink(missing_ok=True)
+    def add_views(self, views: Iterable[tuple[View, bytes]], quota: int | None = None) -> int:
+        """All or none, and safe on disk on return. Gives the number that were new, and had not been forgotten."""
+        rows = [Row.of(view.id, VIEW.dump_json(view), jpeg) for view, jpeg in views]
+        return len(self.apply(Changes(views=rows), quota=quota).views)
 
-    def add_views(self, views: Iterable[tuple[View, bytes]]) -> int:
-        """All or none, and safe on disk on return. Gives the number that were new."""
-        return self._add("views", [(view.id, _VIEW.dump_json(view), jpeg) for view, jpeg in views])
+    def quota(self, own: int) -> int:
+        """The site's, once the store has been in a fleet."""
+        return int(self.note("quota") or own)
 
     def add_mission(self, mission: Mission, photo: bytes) -> None:
-        self._add("missions", [(mission.id, _MISSION.dump_json(mission), photo)])
+        row = Row.of(mission.id, _MISSION.dump_json(mission), photo)
+        with self._database.writing() as session:
+            if not among(session, "SELECT id FROM tombstones WHERE id IN (...)", mission.goal_views):
+                self._put_images(session, [row])
+                session.execute("INSERT INTO missions (id, facts) VALUES (?, ?) ON CONFLICT DO NOTHING", row[:2])
 
-    def _add(self, table: str, rows: list[tuple[str, bytes, bytes]]) -> int:
-        with transaction(self._path) as database:
-            images = [(key, sha256(facts + jpeg), jpeg) for key, facts, jpeg in rows]
-            database.executemany("INSERT OR IGNORE INTO images VALUES (?, ?, ?)", images)
-            records = [(key, facts.decode()) for key, facts, _ in rows]
-            return database.executemany(f"INSERT OR IGNORE INTO {table} (id, facts) VALUES (?, ?)", records).rowcount
+    def forget(self, views: Sequence[str]) -> None:
+        self.apply(Changes(tombstones=views))
+        self.erase_derived()
+
+    def _erase(self, session: Session, views: Sequence[str]) -> None:
+        super()._erase(session, views)
+        for table in ("missions", "images") if (missions := self._missions_to(session, set(views))) else ():
+            among(session, f"DELETE FROM {table} WHERE id IN (...)", missions)
+
+    def missions_to(self, views: Collection[str]) -> list[str]:
+        """They are forgotten with those views, since their photos may be copies."""
+        with self._database.reading() as session:
+            return self._missions_to(session, views)
+
+    def _missions_to(self, session: Session, views: Collection[str]) -> list[str]:
+        missions = self._read(session, "missions", _MISSION).values() if views else ()
+        return [mission.id for mission in missions if any(view in views for view in mission.goal_views)]
+
+    def erase_derived(self) -> None:
+        """All that was computed from forgotten views, by any model. Quick when there is none."""
+        with self._database.reading() as session:
+            forgotten = [key for (key,) in session.execute("SELECT id FROM tombstones")]
+        erase_derived(self.folder, forgotten)
 
     def views(self, after: int = 0) -> dict[int, View]:
         """The views that arrived after the given number, under their numbers."""
-        return self._read("views", _VIEW, after)
-
-    def count(self) -> int:
-        with transaction(self._path) as database:
-            return int(database.execute("SELECT count(*) FROM views").fetchone()[0])
+        with self._database.reading() as session:
+            return self._read(session, "views", VIEW, after)
 
     def missions(self) -> list[Mission]:
-        return list(self._read("missions", _MISSION, 0).values())
+        with self._database.reading() as session:
+            return list(self._read(session, "missions", _MISSION).values())
 
-    def _read(self, table: str, kind: TypeAdapter[_Record], after: int) -> dict[int, _Record]:
-        with transaction(self._path) as database:
-            rows = database.execute(
-                f"SELECT arrival, facts FROM {table} WHERE arrival > ? ORDER BY 1", (after,)
-            ).fetchall()
+    def _read(self, session: Session, table: str, kind: TypeAdapter[_Record], after: int = 0) -> dict[int, _Record]:
+        rows = list(session.execute(f"SELECT arrival, facts FROM {table} WHERE arrival > ? ORDER BY 1", [after]))
         try:
             return {arrival: kind.validate_json(facts) for arrival, facts in rows}
         except ValidationError:
-            raise DamagedError(f"{self._path} is damaged: `rana store check` lists what is wrong") from None
+            raise DamagedError(f"{self.path} is damaged: `rana store check` lists what is wrong") from None
 
     def image(self, key: str) -> bytes:
         """The JPEG of a view, or of a mission's goal."""
-        with transaction(self._path) as database:
-            row = database.execute("SELECT jpeg FROM images WHERE id = ?", (key,)).fetchone()
-        if row is None:
-            raise RanaError(f"{self.folder} has no picture {key}")
-        return bytes(row[0])
+        with self._database.reading() as session:
+            for (jpeg,) in session.execute("SELECT jpeg FROM images WHERE id = ?", [key]):
+                return bytes(jpeg)
+        raise RanaError(f"{self.folder} has no picture {key}")
 
     def view_id(self, start: str) -> str:
         """The one id that starts so."""
         start = start.strip().lower()
-        with transaction(self._path) as database:
-            found = database.execute("SELECT id FROM views WHERE id >= ? ORDER BY id LIMIT 2", (start,)).fetchall()
-        found = [key for (key,) in found if key.startswith(start)]
+        with self._database.reading() as session:
+            rows = session.execute("SELECT id FROM views WHERE id >= ? ORDER BY id LIMIT 2", [start])
+            found = [key for (key,) in rows if key.startswith(start)]
         if len(found) != 1:
             raise RanaError(f"the store has {'several views that start' if found else 'no view'} {start[:40]!r}")
         return str(found[0])
 
     def rank(self, view: str) -> int:
         """How many views had arrived, with this one."""
-        with transaction(self._path) as database:
-            query = "SELECT count(*) FROM views WHERE arrival <= (SELECT arrival FROM views WHERE id = ?)"
-            return int(database.execute(query, (view,)).fetchone()[0])
+        query = "SELECT count(*) FROM views WHERE arrival <= (SELECT arrival FROM views WHERE id = ?)"
+        with self._database.reading() as session:
+            ((rank,),) = session.execute(query, [view])
+        return int(rank)
 
     def places(self) -> dict[str, str]:
         """Each name's view."""
-        with transaction(self._path) as database:
-            return {} if _format(database) < 2 else dict(database.execute("SELECT name, view FROM places ORDER BY key"))
+        with self._database.reading() as session:
+            return dict(session.execute("SELECT name, view FROM places JOIN views ON view = id ORDER BY key"))
 
     def place(self, name: str) -> str:
         places = self.places()
@@ -158,31 +134,34 @@ class Store:
             raise RanaError(f"a place is called {name!r} already: remove it first")
 
     def add_place(self, name: str, view: str) -> None:
-        """A store of format 1 becomes one of format 2 in the same transaction. Until then it needs no change."""
-        self.require_free(name)
-        row = place_key(name), " ".join(name.split()), self.view_id(view)
-        with transaction(self._path) as database:
-            database.execute("BEGIN IMMEDIATE")
-            for statement in _TO_FORMAT_2 if _format(database) < 2 else ():
-                database.execute(statement)
-            if not database.execute("INSERT OR IGNORE INTO places VALUES (?, ?, ?)", row).rowcount:
-                raise RanaError(f"{name!r} was taken just now")
+        view = self.view_id(view)
+        with self._database.writing() as session:
+            self.require_free(name)
+            self._rename(session, place_key(name), view, " ".join(name.split()))
 
     def remove_place(self, name: str) -> None:
         """Its view stays."""
         self.place(name)
-        with transaction(self._path) as database:
-            database.execute("DELETE FROM places WHERE key = ?", (place_key(name),))
+        with self._database.writing() as session:
+            self._rename(session, place_key(name), "", "")
+
+    def _rename(self, session: Session, key: str, view: str, name: str) -> None:
+        ((version,),) = session.execute("SELECT coalesce(max(version), 0) FROM places WHERE key = ?", [key])
+        self._apply(session, Changes(places=[Naming(key, version + 1, view, name)]))
 
     def problems(self) -> Iterator[str]:
-        """Read everything, and say what is damaged. Each record is a transaction, so recording goes on meanwhile."""
-        with transaction(self._path) as database:
-            yield from (line for (line,) in database.execute("PRAGMA integrity_check").fetchall() if line != "ok")
+        """Read everything, and say what is damaged. Its transactions are short, so recording goes on meanwhile."""
+        with self._database.reading() as session:
+            lines = [line for (line,) in session.execute("PRAGMA integrity_check") if line != "ok"]
+            lines += [f"view {key} was forgotten" for (key,) in session.execute(_UNDEAD)]
+        yield from lines
         for table in ("views", "missions"):
-            with transaction(self._path) as database:
-                records = database.execute(f"SELECT id, CAST(facts AS BLOB) FROM {table}").fetchall()
-            for key, facts in records:
-                with transaction(self._path) as database:
-                    row = database.execute("SELECT sha256, jpeg FROM images WHERE id = ?", (key,)).fetchone()
-                if row is None or sha256(facts + row[1]) != row[0]:
-                    yield f"{table[:-1]} {key} does not match its checksum"
+            with self._database.reading() as session:
+                keys = [key for (key,) in session.execute(f"SELECT id FROM {table}")]
+            query = f"SELECT id, CAST(facts AS BLOB), sha256, jpeg FROM {table} LEFT JOIN images USING (id)"
+            for start in range(0, len(keys), _CHECKED_AT_ONCE):
+                with self._database.reading() as session:
+                    rows = among(session, f"{query} WHERE id IN (...)", keys[start : start + _CHECKED_AT_ONCE])
+                for key, facts, checksum, jpeg in rows:
+                    if not isinstance(jpeg, bytes) or sha256(facts + jpeg) != checksum:
+                        yield f"{table[:-1]} {key} does not match its checksum"

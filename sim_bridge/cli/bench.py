@@ -1,5 +1,6 @@
 import json
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
@@ -7,29 +8,53 @@ from rana_ros.cli import common
 from rana_ros.core.errors import RanaError
 
 app = typer.Typer()
-NAMES = "step.agent", "step.rana_t"
+STEPS = "step.agent", "step.rana_t"
+_OF_A_FLEET = "turmoil", "kills", "full_disk", "damage", "delay", "copy", "idle", "laps", "offline"
+FLEET = [f"fleet.{name}" for name in _OF_A_FLEET]
+_NAMES = ", ".join([*STEPS, "fleet", *FLEET])
 
 
 @app.command()
 def bench(
-    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help=f"Of {', '.join(NAMES)}.")] = None,
-    scene: Annotated[str, typer.Option(help="A mesh file, house:SEED or office:SEED.")] = "house:10000",
-    views: Annotated[int, typer.Option(min=10, help="The store's size.")] = 1000,
+    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help=f"Of {_NAMES}.")] = None,
+    scene: Annotated[str, typer.Option(help="For the steps: a mesh file, house:SEED or office:SEED.")] = "house:10000",
+    views: Annotated[int, typer.Option(min=10, max=100_000, help="For the steps: the store's size.")] = 1000,
     missions: Annotated[int, typer.Option(min=1, help="Whose steps are timed.")] = 6,
+    small_disk: Annotated[Path | None, typer.Option(metavar="DIR", help="One that fleet.full_disk may fill.")] = None,
     as_json: common.JsonOption = False,
     config: common.ConfigOption = None,
     assignments: common.SetOption = None,
 ) -> None:
-    """Time a navigation step against RANa-t as the paper writes it."""
-    if unknown := set(names or ()) - set(NAMES):
-        raise RanaError(f"there is no benchmark {min(unknown)!r}: choose from {', '.join(NAMES)}")
+    """Time a navigation step against RANa-t as the paper writes it. `fleet` names all the benchmarks of a fleet."""
+    chosen = [one for name in names or STEPS for one in (FLEET if name == "fleet" else [name])]
+    if unknown := set(chosen) - {*STEPS, *FLEET}:
+        raise RanaError(f"there is no benchmark {min(unknown)!r}: choose from {_NAMES}")
     from sim_bridge.simulators.robots import ROBOTS
-    from sim_bridge.speed.steps import time_steps
 
     settings = common.load_settings(config, assignments, {**ROBOTS["paper"].settings(), "mission.max_steps": 500})
+    failed = False
     with common.progress() as stage:
-        results = time_steps(scene, views, missions, settings, stage)
-    for result in (one for one in results if one["name"] in (names or NAMES)):
-        name, ms, baseline_ms = result["name"], result["ms"], result["baseline_ms"]
-        line = f"{name:14}{ms:7.1f} ms, against {baseline_ms:.0f} ms: {baseline_ms / ms:.1f} times faster"
-        typer.echo(json.dumps(result) if as_json else line)
+        if set(chosen) & set(STEPS):
+            from sim_bridge.speed.steps import time_steps
+
+            for result in (one for one in time_steps(scene, views, missions, settings, stage) if one["name"] in chosen):
+                typer.echo(json.dumps(result) if as_json else _step_line(**result))
+        if set(chosen) & set(FLEET):
+            from rana_ros.nodes.start import require_ros
+
+            require_ros()
+            from sim_bridge.fleet.bench import run_fleet
+
+            for result in run_fleet([name for name in FLEET if name in chosen], small_disk, stage):
+                typer.echo(json.dumps(result) if as_json else _fleet_line(**result))
+                failed |= not result["passed"]
+    raise typer.Exit(failed)
+
+
+def _step_line(name: str, ms: float, baseline_ms: float, **_: Any) -> str:
+    return f"{name:14}{ms:7.1f} ms, against {baseline_ms:.0f} ms: {baseline_ms / ms:.1f} times faster"
+
+
+def _fleet_line(name: str, ms: float, baseline_ms: None, passed: bool, **figures: Any) -> str:
+    listed = ", ".join(f"{key.replace('_', ' ')} {value}" for key, value in figures.items())
+    return f"{name:16}{'passed' if passed else 'FAILED'} in {ms / 1000:.0f} s: {listed}"

@@ -2,8 +2,9 @@ import os
 import signal
 import tempfile
 import time
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,7 +12,11 @@ from rana_ros.cli import common
 from rana_ros.cli.go import describe, watch_mission
 from rana_ros.cli.report import report
 from sim_bridge.cli.options import RobotName, SimName
-from sim_bridge.cli.sim import connect_bridge, record_tour
+from sim_bridge.cli.sim import connect_bridge, record_tour, wait_until_laid_out
+
+if TYPE_CHECKING:
+    from rana_ros.nodes.client import Client
+    from sim_bridge.processes import Nodes
 
 app = typer.Typer()
 
@@ -23,6 +28,7 @@ def demo(
     seed: Annotated[int, typer.Option(min=0, help="For the start and the goals.")] = 0,
     robot: Annotated[RobotName, typer.Option()] = "paper",
     sim: Annotated[SimName, typer.Option()] = "embedded",
+    fleet: Annotated[bool, typer.Option("--fleet", help="One robot tours, and another drives to the goals.")] = False,
     speed: Annotated[float, typer.Option(min=0.1, max=20, help="Simulated seconds in a real one.")] = 4.0,
     out: Annotated[Path, typer.Option(metavar="DIR", help="For the report, the store and the logs.")] = Path(
         "out/demo"
@@ -30,41 +36,65 @@ def demo(
 ) -> None:
     """Run the four nodes: tour a simulated house, drive to photos, and write the report."""
     from rana_ros.core.settings import ModelSettings
-    from rana_ros.core.values import Outcome
+    from rana_ros.nodes.start import require_ros
     from rana_ros.perception.vision import Vision
-    from sim_bridge.processes import Nodes, private_network
+    from sim_bridge.fleet.server import Server
+    from sim_bridge.processes import private_network
     from sim_bridge.simulators.habitat_link import require_habitat
     from sim_bridge.simulators.robots import ROBOTS
 
-    Vision(ModelSettings())  # A missing model is named before anything is written.
+    Vision(ModelSettings())  # What is missing is named before anything is written.
+    require_ros()
     if sim == "habitat":
         require_habitat()
     os.environ.update(private_network())
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with common.connect("") as client:
+    world = {"scene": scene, "robot": robot, "seed": seed, "speed": speed, "sim": sim}
+    settings = {"use_sim_time": True, "mission.max_steps": 500, **ROBOTS[robot].settings()}
+    with ExitStack() as stack:
+        shared = {"fleet.url": stack.enter_context(Server()).add_site("demo")} if fleet else {}
         out.mkdir(parents=True, exist_ok=True)
         run = Path(tempfile.mkdtemp(dir=out, prefix=time.strftime("%Y%m%d-%H%M%S-")))
-        settings = {
-            "use_sim_time": True,
-            "store": str(run / "store"),
-            "mission.max_steps": 500,
-            **ROBOTS[robot].settings(),
-        }
-        with Nodes(run / "logs") as nodes:
-            typer.echo(f"Starting four nodes, with their store and logs in {run}")
-            nodes.start("habitat_bridge", {"scene": scene, "robot": robot, "seed": seed, "speed": speed, "sim": sim})
-            for name in ("ingest", "retrieval", "policy"):
-                nodes.start(name, settings)
-            nodes.wait_until_up(client)
-            bridge = connect_bridge(client)
-            typer.echo(f"Touring {scene}")
-            typer.echo(f"Stored and linked {record_tour(client, bridge)} views")
-            for number in range(1, goals + 1):
-                nodes.check()
-                jpeg, distance_m = bridge.photo()
-                typer.echo(f"Goal {number}: a new photo, {distance_m:.1f} m away")
-                result = watch_mission(client, photo=jpeg)
-                typer.echo(f"Goal {number}: {describe(result)}; true final distance {bridge.truth().goal_m:.2f} m")
-                if result.outcome is Outcome.CANCELLED:
-                    raise typer.Abort
-    report(run / "store", out / "report.html")
+        typer.echo(f"Starting the nodes, with their {'stores' if fleet else 'store'} and logs in {run}")
+        with ExitStack() as first:
+            name = "scout" if fleet else ""
+            nodes, client = _start(first if fleet else stack, run, name, world, settings | shared)
+            typer.echo(f"Touring {scene}" + " with the robot `scout`" * fleet)
+            views = record_tour(client, connect_bridge(client))
+            typer.echo(f"Stored and linked {views} views")
+            if fleet:
+                name = "runner"
+                nodes, client = _start(stack, run, name, world | {"seed": seed + 1}, settings | shared)
+                wait_until_laid_out(client, views)
+                typer.echo(
+                    f"The robot `runner` has seen nothing, but has those {views} views. `scout` is switched off."
+                )
+        _drive(nodes, client, goals)
+    report(run / name / "store", out / "report.html")
+
+
+def _start(
+    stack: ExitStack, run: Path, name: str, world: dict[str, Any], settings: dict[str, Any]
+) -> tuple["Nodes", "Client"]:
+    from sim_bridge.processes import Nodes
+
+    nodes, client = stack.enter_context(Nodes(run / name / "logs", name)), stack.enter_context(common.connect(name))
+    nodes.start("habitat_bridge", world)
+    for node in ("ingest", "retrieval", "policy"):
+        nodes.start(node, {**settings, "store": str(run / name / "store"), "robot.name": name or "robot"})
+    nodes.wait_until_up(client)
+    return nodes, client
+
+
+def _drive(nodes: "Nodes", client: "Client", goals: int) -> None:
+    from rana_ros.core.values import Outcome
+
+    bridge = connect_bridge(client)
+    for number in range(1, goals + 1):
+        nodes.check()
+        jpeg, distance_m = bridge.photo()
+        typer.echo(f"Goal {number}: a new photo, {distance_m:.1f} m away")
+        result = watch_mission(client, photo=jpeg)
+        typer.echo(f"Goal {number}: {describe(result)}; true final distance {bridge.truth().goal_m:.2f} m")
+        if result.outcome is Outcome.CANCELLED:
+            raise typer.Abort

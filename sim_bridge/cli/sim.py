@@ -30,10 +30,15 @@ def record_tour(client: "Client", bridge: "SimClient") -> int:
     """Gives the store's number of views, once all of them can be driven by."""
     with common.progress() as stage:
         bridge.tour(stage("touring"))
-        while (status := client.status())[1] < status[0]:
-            stage("linking")(status[1], status[0])
+    return wait_until_laid_out(client)
+
+
+def wait_until_laid_out(client: "Client", least: int = 0) -> int:
+    with common.progress() as stage:
+        while (status := client.status())[1] < (views := max(status[0], least)):
+            stage("linking")(status[1], views)
             time.sleep(0.5)
-    return status[0]
+    return views
 
 
 @app.command()
