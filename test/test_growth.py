@@ -88,7 +88,8 @@ def test_a_layout_is_extended_without_moving_what_it_had(toured):
     library.linked = half = len(library.views) // 2
     first = atlas = Atlas(library)
     first.ground(0)
-    for library.linked in [*range(half, len(library.views), 25), len(library.views)]:
+    for count in [*range(half, len(library.views), 25), len(library.views)]:
+        library.linked = count
         atlas = Atlas(library, atlas).warmed(atlas)
     layout, true = atlas.layout, np.array([toured[1].spots[view.id].pose for view in library.views])
     assert (layout.poses[:half] == first.layout.poses).all()

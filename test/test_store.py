@@ -64,7 +64,7 @@ def test_format_2_keeps_its_places_and_offers_all_that_it_holds_to_a_fleet(tmp_p
     with closing(sqlite3.connect(tmp_path / "store.db", uri=True)) as database:
         database.executescript(f"""
             PRAGMA application_id = 1380011585; PRAGMA user_version = 2; ATTACH '{store.path.as_uri()}' AS new;
-            CREATE TABLE views (arrival INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, facts TEXT NOT NULL);
+            CREATE TABLE views (arrival INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, facts TEXT);
             CREATE TABLE missions (arrival INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, facts TEXT);
             CREATE TABLE images (id TEXT PRIMARY KEY, sha256 TEXT NOT NULL, jpeg BLOB NOT NULL);
             CREATE TABLE places (key TEXT PRIMARY KEY, name TEXT NOT NULL, view TEXT NOT NULL);

@@ -12,7 +12,7 @@ from rana_ros.core.errors import RanaError
 from rana_ros.core.settings import IngestSettings
 from rana_ros.core.values import View
 from rana_ros.perception.vision import Vision
-from rana_ros.retrieval.library import Library
+from rana_ros.retrieval.library import Library, Progress
 from rana_ros.retrieval.retriever import Atlas, Retriever
 from rana_ros.retrieval.sieve import Sieve
 from rana_ros.store.recording import Reading
@@ -45,7 +45,7 @@ def ingest_files(
     reading: Reading,
     robot: str,
     vision: Vision,
-    stage: Callable[[str], Callable[[float, float], None]],
+    stage: Callable[[str], Progress],
 ) -> Ingested:
     """Everything is read into a temporary file before the store is touched, so that a bad source changes nothing."""
     spooled, names, progress = list[_Spooled](), dict[str, str](), stage("reading")
@@ -55,7 +55,7 @@ def ingest_files(
                 sieved = one.from_drive and reading.keyframes.skip_covered
                 spooled.append(_Spooled(one.view, spool.tell(), spool.write(one.jpeg), sieved))
                 names |= dict.fromkeys(one.names, one.view.id)
-                progress(number + one.done, len(sources))
+                progress(round(100 * (number + one.done)), 100 * len(sources))
         writer = _Writer(Store(folder, create=True), spool, reading.keyframes, vision)
         writer.write(spooled, stage)
     for name, view in names.items():
@@ -73,7 +73,7 @@ class _Writer:
         self._retriever: Retriever | None = None
         self.added = self.covered = 0
 
-    def write(self, spooled: list[_Spooled], stage: Callable[[str], Callable[[float, float], None]]) -> None:
+    def write(self, spooled: list[_Spooled], stage: Callable[[str], Progress]) -> None:
         certain = self.store.unknown([one.view.id for one in spooled if not one.sieved])
         if certain and self.store.count() + len(certain) > self._quota:
             raise QuotaError(self._quota)
@@ -89,7 +89,7 @@ class _Writer:
         return self._spool.read(one.size)
 
     def _sieved(
-        self, trail: list[_Spooled], stage: Callable[[str], Callable[[float, float], None]]
+        self, trail: list[_Spooled], stage: Callable[[str], Progress]
     ) -> Iterator[list[_Spooled]]:
         """Each batch is laid out before the next is judged. A trail is judged once, so that it never adds twice."""
         key = f"sieved {sha256(''.join(one.view.id for one in trail).encode())[:32]}"
@@ -110,7 +110,7 @@ class _Writer:
             progress(done, len(trail))
         self.store.set_note(key, "done")
 
-    def _caught_up(self, stage: Callable[[str], Callable[[float, float], None]]) -> Retriever:
+    def _caught_up(self, stage: Callable[[str], Progress]) -> Retriever:
         self._retriever = retriever = self._retriever or Retriever(Library(self.store, self._vision))
         retriever.library.index_new(stage("encoding"))
         if retriever.library.link_new(stage("linking")):
