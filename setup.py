@@ -38,6 +38,7 @@ setup(
         "rich",
         "rosbags>=0.11",
         "scipy>=1.10",
+        "tokenizers>=0.20",
         "typer>=0.19",
         "typing_extensions",
         "zstandard",
@@ -45,6 +46,7 @@ setup(
     extras_require={
         "cpu": ["onnxruntime"],
         "export": ["torch>=2.9", "transformers>=5", "onnx", "onnxscript"],
+        "clip": ["open_clip_torch>=2.24"],
         "sim": ["embreex", "psutil", "tensorboard", "trimesh>=4.6"],
         "dev": [
             "hypothesis",

@@ -15,6 +15,7 @@ from rana_ros.core.settings import ModelSettings, make_settings
 from rana_ros.core.values import Action
 from rana_ros.navigation.agent import Brain
 from rana_ros.navigation.navigator import Navigator
+from rana_ros.navigation.photo_goal import PhotoGoal
 from rana_ros.perception.features import Picture
 from rana_ros.perception.vision import Vision
 from rana_ros.retrieval.library import Library
@@ -120,9 +121,8 @@ def toured(simulator, vision, tmp_path_factory):
 def mission(toured, vision, robot_settings, brain):
     def run(world, start, photo, meddle=lambda navigator: None, settings=robot_settings, brain=brain):
         world.place(start, np.random.default_rng(0))
-        navigator = Navigator(
-            Picture(photo, vision.encode(photo, world.robot.camera)), vision, toured[0], settings, brain
-        )
+        goal = PhotoGoal(Picture(photo, vision.encode(photo, world.robot.camera)), vision, toured[0])
+        navigator = Navigator(goal, vision, toured[0], settings, brain)
         while isinstance(decision := navigator.step(world.frame()), Action):
             world.act(decision)
             meddle(navigator)

@@ -1,11 +1,13 @@
 """Arrival in a validation office, two of whose rooms are copies of each other."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from rana_ros.core.geometry import Pose2, between, compose
 from rana_ros.core.values import Frame, Place
-from rana_ros.navigation.goal import CONCLUSIVE_SCORE, STRONG_SCORE, PhotoGoal
+from rana_ros.navigation.photo_goal import ARRIVED_M, CONCLUSIVE_SCORE, STRONG_SCORE, PhotoGoal
 from rana_ros.perception.features import Picture
 from rana_ros.retrieval.library import Library
 from rana_ros.retrieval.retriever import Retriever
@@ -38,6 +40,7 @@ class Visit:
         store.add_views(views)
         library = Library(store, vision)
         library.index_new()
+        library.linked = len(views)  # By odometry alone.
         self._first, self._retriever, view = (views[0][0].id, poses[0]), Retriever(library), views[-1][0].id
         picture = self._retriever.picture(view) if photo is None else self._picture(photo)
         self.goal = PhotoGoal(picture, vision, self._retriever, view if photo is None else None)
@@ -52,11 +55,8 @@ class Visit:
                 Place(self._first[0], Pose2.of(between(self._first[1], pose))),
                 self._picture(self._office.photo(pose)),
             )
-            if watching_the_light:
-                self.goal.light.watch(
-                    view, max(self._retriever.locate(view.features, 4, None), key=lambda one: one.confidence)
-                )
-            self.goal.look(view, pose, here, continuity=1.0)
+            surest = max(self._retriever.locate(view.features, 4, None), key=lambda one: one.confidence)
+            self.goal.look(view, pose, SimpleNamespace(here=here, continuity=1.0, surest=watching_the_light and surest))
         return here
 
 
@@ -64,18 +64,20 @@ class Visit:
 def test_a_strong_match_in_a_copied_room_waits_for_its_rival(office, vision, tmp_path, exposure):
     visit = Visit(office, vision, tmp_path, (TWIN, GOAL), (office.photo(GOAL) * exposure).astype(np.uint8))
     twin = visit.look_round(TWIN)
-    assert visit.goal.score() > STRONG_SCORE
+    assert visit.goal._match(ARRIVED_M).score > STRONG_SCORE
     assert not visit.goal.arrived()
     visit.goal.leave(twin)
     visit.look_round(GOAL)
     assert visit.goal.arrived()
-    assert (visit.goal.score() > CONCLUSIVE_SCORE + 3) == (exposure == 1), "only the same light adds to the score"
+    assert (visit.goal._match(ARRIVED_M).score > CONCLUSIVE_SCORE + 3) == (exposure == 1), (
+        "only the same light adds to the score"
+    )
 
 
 def test_steady_light_gives_away_a_copy_whose_original_was_never_stored(office, vision, tmp_path):
     visit = Visit(office, vision, tmp_path, (TWIN,), office.photo(GOAL))
     visit.look_round(TWIN, watching_the_light=True)
-    assert visit.goal.score() > STRONG_SCORE
+    assert visit.goal._match(ARRIVED_M).score > STRONG_SCORE
     assert not visit.goal.arrived()
 
 
@@ -89,6 +91,6 @@ def test_another_exposure_is_not_taken_for_other_light(office, vision, tmp_path,
 def test_a_stored_view_is_not_looked_for_in_a_copy(office, vision, tmp_path):
     visit = Visit(office, vision, tmp_path, (TWIN, GOAL))
     visit.look_round(TWIN)
-    assert (len(visit.goal.hypotheses()), visit.goal.score()) == (1, 0)
+    assert (len(visit.goal.hypotheses()), visit.goal._match(ARRIVED_M).score) == (1, 0)
     visit.look_round(GOAL)
     assert visit.goal.arrived()

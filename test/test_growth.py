@@ -38,7 +38,7 @@ def sift(story):
 
 
 @pytest.mark.parametrize(
-    "story", ["n" * 30, "nn", "?" * 5, "b" * 20 + "n" * 5, "nnncccccnnn", "cnnn" + "b" * 30 + "nnn"]
+    "story", ["n" * 30, "nn", "?" * 5, "b" * 20 + "n" * 5, "nnnnnccccnnnnn", "cnnnnn" + "b" * 30 + "nnn"]
 )
 def test_a_new_stretch_is_kept_unbroken(story):
     assert sift(story) == [*range(len(story))]
@@ -46,9 +46,9 @@ def test_a_new_stretch_is_kept_unbroken(story):
 
 def test_a_covered_stretch_is_left_out_but_for_an_overlap():
     assert sift("c" * 10 + "nbcncb" + "c" * 10) == []
-    kept = sift("c" * 40 + "nnnn" + "c" * 40)
+    kept = sift("c" * 40 + "n" * 6 + "c" * 40)
     assert kept == [*range(kept[0], kept[-1] + 1)]
-    assert 40 - 2 * OVERLAP < kept[0] <= 40 - OVERLAP and 42 + OVERLAP <= kept[-1] < 44 + OVERLAP
+    assert 40 - 2 * OVERLAP < kept[0] <= 40 - OVERLAP and 44 + OVERLAP <= kept[-1] < 46 + OVERLAP
 
 
 def test_a_route_is_stored_once_and_again_when_it_has_changed(simulator, vision, tmp_path):

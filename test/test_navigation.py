@@ -13,6 +13,7 @@ from rana_ros.core.geometry import Pose2, length, travel
 from rana_ros.core.settings import CameraSettings, ContextSettings, RobotSettings
 from rana_ros.core.values import Action, Frame, Outcome
 from rana_ros.navigation.navigator import Navigator
+from rana_ros.navigation.photo_goal import PhotoGoal
 from rana_ros.perception.features import Picture
 from sim_bridge.benchmark.episodes import random_episode
 from sim_bridge.simulators.buildings import load_scene
@@ -154,7 +155,7 @@ def test_a_camera_that_is_turned_and_off_centre_arrives(simulator, toured, visio
     simulator.place(episode.start, np.random.default_rng(0))
     photo, photo_camera = goal_photo(take(episode.goal), None, lens, camera)
     picture = Picture(photo, vision.encode(photo, photo_camera))
-    navigator = Navigator(picture, vision, toured[0], robot_settings, brain)
+    navigator = Navigator(PhotoGoal(picture, vision, toured[0]), vision, toured[0], robot_settings, brain)
     while isinstance(
         step := navigator.step(Frame(*lens.rectify(take(simulator.spot)), simulator.odometry.pose)), Action
     ):

@@ -7,6 +7,7 @@ from rana_ros.cli import common
 from rana_ros.core.errors import RanaError
 
 app = typer.Typer()
+_MODELS = "encoder", "detector", "sentences", "clip"
 
 
 @app.command()
@@ -20,25 +21,45 @@ def export(
     ] = None,
     fusion: Annotated[Literal["gumbel", "attention"], typer.Option(help="That context's encoder.")] = "attention",
     source: Annotated[str, typer.Option(help="DINOv2's name on Hugging Face, or a folder.")] = "facebook/dinov2-small",
-    if_missing: Annotated[bool, typer.Option("--if-missing", help="Do nothing if it has been exported.")] = False,
+    detector: Annotated[str, typer.Option(help="Likewise for DETR.")] = "facebook/detr-resnet-50",
+    sentences: Annotated[str, typer.Option(help="Likewise, with onnx/model.onnx.")] = "Xenova/all-MiniLM-L6-v2",
+    clip: Annotated[str, typer.Option(help="ARCHITECTURE:WEIGHTS, by name or file.")] = "ViT-B-32:laion2b_s34b_b79k",
+    only: Annotated[list[str] | None, typer.Option(metavar="NAME", help=f"Of {', '.join(_MODELS)}.")] = None,
+    if_missing: Annotated[bool, typer.Option("--if-missing", help="Leave what has been exported.")] = False,
     config: common.ConfigOption = None,
     assignments: common.SetOption = None,
 ) -> None:
-    """Export an agent's checkpoint. Without one, download DINOv2-small and export it to `models.encoder`."""
+    """Export an agent's checkpoint. Without one, download the foundation models and export them."""
     from rana_ros.core.bundle import MANIFEST
 
     if bool(checkpoint) != bool(out) or (context and not checkpoint):
         raise RanaError("to export an agent, give both its checkpoint and --out")
-    folder = out or common.load_settings(config, assignments).models.encoder
-    if if_missing and (folder / MANIFEST).exists():
+    if checkpoint and out:
+        if not (if_missing and (out / MANIFEST).exists()):
+            typer.echo(f"Exporting {checkpoint} to {out}", err=True)
+            _export_agent(checkpoint, out, {"context": context, "fusion": fusion} if context else {})
         return
-    typer.echo(f"Exporting {checkpoint or source} to {folder}", err=True)
-    if checkpoint:
-        _export_agent(checkpoint, folder, {"context": context, "fusion": fusion} if context else {})
-    else:
-        from rana_ros.networks.export import export_encoder
+    if unknown := set(only or ()) - set(_MODELS):
+        raise RanaError(f"there is no model {min(unknown)!r}: choose from {', '.join(_MODELS)}")
+    models = common.load_settings(config, assignments).models
+    for name, origin in zip(_MODELS, (source, detector, sentences, clip), strict=True):
+        folder = getattr(models, name)
+        if name in (only or _MODELS) and not (if_missing and (folder / MANIFEST).exists()):
+            typer.echo(f"Exporting {origin} to {folder}", err=True)
+            try:
+                _export_model(name, origin, folder)
+            except (RanaError, ModuleNotFoundError) as error:
+                if only or name == "encoder":
+                    raise
+                typer.echo(f"Left out, so object goals will lack it: {error}. See docs/objects.md.", err=True)
 
-        export_encoder(source, folder)
+
+def _export_model(name: str, source: str, folder: Path) -> None:
+    from rana_ros.networks.export import export_encoder
+    from rana_ros.networks.export_language import export_clip, export_detector, export_sentences
+
+    exports = export_encoder, export_detector, export_sentences, export_clip
+    exports[_MODELS.index(name)](source, folder)
 
 
 def _export_agent(path: Path, folder: Path, changes: dict[str, str]) -> None:

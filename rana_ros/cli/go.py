@@ -16,21 +16,24 @@ app = typer.Typer()
 @app.command()
 def go(
     photo: Annotated[Path | None, typer.Option(metavar="FILE", help="A photo taken where the robot should go.")] = None,
+    instance: Annotated[bool, typer.Option("--instance", help="The photo shows a thing to stop beside.")] = False,
+    thing: Annotated[str, typer.Option("--object", metavar="NAME", help="The nearest such thing.")] = "",
     place: Annotated[str, typer.Option(metavar="NAME", help="A place that `rana place add` named.")] = "",
     view: Annotated[str, typer.Option(metavar="ID", help="A stored view's id, or the start of it.")] = "",
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the match and the route, and do not move.")] = False,
     hfov: common.HfovOption = None,
     namespace: common.NamespaceOption = "",
 ) -> None:
-    """Send a running robot to a photo, a place or a view. Ctrl-C cancels.
+    """Send a running robot to a photo, an object, a place or a view. Ctrl-C cancels.
 
     Exit codes: 0 arrived, 3 goal not found, 4 lost, 5 blocked, 6 sensor stale, 7 cancelled, 8 timed out.
     """
     from rana_ros.core.values import Outcome
 
-    if sum(map(bool, (photo, place, view))) != 1:
-        raise typer.BadParameter("give one of --photo, --place and --view")
+    if sum(map(bool, (photo, thing, place, view))) != 1 or (instance and not photo):
+        raise typer.BadParameter("give one of --photo, --object, --place and --view; --instance goes with --photo")
     goal: dict[str, Any] = {"photo": photo, "hfov_deg": hfov, "place": common.text(place), "view": common.text(view)}
+    goal |= {"object": common.text(thing), "instance": instance}
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with common.connect(namespace) as client:
         if dry_run:

@@ -12,6 +12,7 @@ _EXTRAS = {
     "onnxruntime": "cpu",
     **dict.fromkeys(("embreex", "psutil", "tensorboard", "trimesh"), "sim"),
     **dict.fromkeys(("torch", "transformers", "onnx", "onnxscript"), "export"),
+    "open_clip": "clip",
 }
 
 

@@ -1,46 +1,67 @@
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from rana_ros.cli import common
+
+if TYPE_CHECKING:
+    from rana_ros.core.values import View
 
 app = typer.Typer()
 
 
 @app.command()
 def query(
-    photos: Annotated[list[Path], typer.Argument(metavar="PHOTO...")],
     store: common.StoreOption,
-    count: Annotated[int, typer.Option(min=1, max=200, help="Matches for each photo.")] = 5,
+    photos: Annotated[list[Path] | None, typer.Argument(metavar="[PHOTO]...")] = None,
+    texts: Annotated[list[str] | None, typer.Option("--text", help="A thing's name; repeatable.")] = None,
+    instance: Annotated[
+        bool, typer.Option("--instance", help="Look for the thing in the middle of each photo.")
+    ] = False,
+    count: Annotated[int, typer.Option(min=1, max=200, help="Matches for each query.")] = 5,
     as_json: common.JsonOption = False,
     calibration: common.CalibrationOption = None,
     hfov: common.HfovOption = None,
     config: common.ConfigOption = None,
     assignments: common.SetOption = None,
 ) -> None:
-    """List the stored views most like each photo."""
+    """List the stored views most like each photo, or those that show a thing."""
     from rana_ros.camera.images import read_photo
+    from rana_ros.language.lookup import Lookup
+    from rana_ros.language.vocabulary import clean_words
     from rana_ros.retrieval.search import search
 
-    settings = common.load_settings(config, assignments)
-    lens, pictures = common.load_lens(settings, calibration, hfov), [read_photo(path) for path in photos]
+    if not (photos or texts):
+        raise typer.BadParameter("give a photo, or --text")
+    settings, names = common.load_settings(config, assignments), [clean_words(common.text(one)) for one in texts or ()]
+    lens, pictures = common.load_lens(settings, calibration, hfov), [read_photo(path) for path in photos or ()]
     library = common.open_library(store, settings, link=False)
+    lookup = Lookup(library, settings)
     for photo in pictures:
-        found = search(library, photo, lens, count)
-        if as_json:
-            matches = [
-                {
-                    "view": one.view.id,
-                    "source": one.view.source,
-                    "score": round(one.score, 4),
-                    "pose": one.pose and [round(value, 3) for value in one.pose],
-                }
-                for one in found
-            ]
-            typer.echo(json.dumps({"query": photo.name, "matches": matches}))
+        if instance:
+            _show(photo.name, [_match(*one) for one in lookup.by_photo(photo.image, count)], as_json)
         else:
-            typer.echo(photo.name)
-            for one in found:
-                typer.echo(f"  {one.score:.3f}  {one.view.id}  {one.view.source or ''}")
+            found = search(library, photo, lens, count)
+            poses = [{"pose": one.pose and [round(value, 3) for value in one.pose]} for one in found]
+            _show(
+                photo.name,
+                [_match(one.view, one.score) | pose for one, pose in zip(found, poses, strict=True)],
+                as_json,
+            )
+    for text, name in zip(texts or (), names, strict=True):
+        with common.progress() as stage:
+            matches, remark = lookup.by_words(name, count, stage("looking for objects"))
+        if remark:
+            typer.echo(remark, err=True)
+        _show(text, [_match(*one) for one in matches], as_json)
+
+
+def _match(view: "View", score: float) -> dict[str, Any]:
+    return {"view": view.id, "source": view.source, "score": round(score, 4)}
+
+
+def _show(name: str, matches: list[dict[str, Any]], as_json: bool) -> None:
+    lines = [f"  {one['score']:.3f}  {one['view']}  {one['source'] or ''}" for one in matches]
+    typer.echo(json.dumps({"query": name, "matches": matches}) if as_json else "\n".join([name, *lines]))

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 from rana_ros.core.errors import RanaError
 
 MANIFEST = "manifest.json"
+TOKENIZER = "tokenizer.json"
 
 
 class Graph(BaseModel):
@@ -33,7 +34,7 @@ class Bundle:
     def __init__(self, folder: Path, remedy: str) -> None:
         self._folder, self._remedy = folder, remedy
         try:
-            self.manifest = Manifest.model_validate_json(self._read(MANIFEST))
+            self.manifest = Manifest.model_validate_json(self.read(MANIFEST))
         except ValidationError:
             raise RanaError(f"{folder / MANIFEST} is damaged: {remedy}") from None
 
@@ -43,12 +44,12 @@ class Bundle:
         return self.manifest.graphs[name].sha256
 
     def graph(self, name: str) -> bytes:
-        expected, data = self.checksum(name), self._read(name)
+        expected, data = self.checksum(name), self.read(name)
         if sha256(data) != expected:
             raise RanaError(f"{self._folder / name} does not match its checksum: {self._remedy}")
         return data
 
-    def _read(self, name: str) -> bytes:
+    def read(self, name: str) -> bytes:
         try:
             return (self._folder / name).read_bytes()
         except OSError as error:

@@ -26,11 +26,13 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
+def _exported(name: str, what: str) -> Any:
+    description = f"The bundle of {what}. Default: `rana_ros/{name}` in the user's cache"
+    return Field(default_factory=lambda: user_cache_path("rana_ros") / name, description=description)
+
+
 class ModelSettings(Section):
-    encoder: Folder = Field(
-        default_factory=lambda: user_cache_path("rana_ros") / "dinov2-small",
-        description="The bundle that `rana export` writes. Default: `rana_ros/dinov2-small` in the user's cache",
-    )
+    encoder: Folder = _exported("dinov2-small", "DINOv2")
     head: Folder = Field(
         default_factory=lambda: PACKAGE / "models" / "binocular",
         description="The binocular head's bundle. Default: the shipped one",
@@ -38,6 +40,9 @@ class ModelSettings(Section):
     agent: Folder = Field(
         default_factory=lambda: PACKAGE / "models" / "agent", description="The agent's bundle. Default: the shipped one"
     )
+    detector: Folder = _exported("detr-resnet-50", "the detector")
+    sentences: Folder = _exported("all-MiniLM-L6-v2", "the sentence embedding")
+    clip: Folder = _exported("open-clip", "OpenCLIP, which is used if it is there")
     cache_mb: int | None = Field(
         default=None, ge=0, description="For what the agent has made of stored views. Default: 256 with CroCo, else 8"
     )
@@ -141,6 +146,21 @@ class ContextSettings(Section):
     )
 
 
+class ObjectSettings(Section):
+    index: bool = Field(default=True, description="Look for objects in stored views, in the background")
+    prompt: str = Field(
+        default="a picture of a {} inside a house",
+        pattern=r"\{\}",
+        description="For OpenCLIP; `{}` stands for the words",
+    )
+    categories: str = Field(
+        default="chair, bed, plant, toilet, tv, sofa", description="OpenCLIP's softmax is over these and the words"
+    )
+    least_share: float = Field(
+        default=0.7, ge=0, le=1, description="Of that softmax, below which OpenCLIP has not seen the thing"
+    )
+
+
 class MissionSettings(Section):
     policy: PolicyKind | None = Field(
         default=None,
@@ -161,6 +181,7 @@ class Settings(Section):
     ingest: IngestSettings = Field(default_factory=IngestSettings)
     fleet: FleetSettings = Field(default_factory=FleetSettings)
     context: ContextSettings = Field(default_factory=ContextSettings)
+    objects: ObjectSettings = Field(default_factory=ObjectSettings)
     mission: MissionSettings = Field(default_factory=MissionSettings)
 
     @property

@@ -4,6 +4,7 @@ import numpy as np
 
 IMAGE_PX = 224
 """Every image is squeezed to this square. The head is told each patch's ray, so the squeeze costs no geometry."""
+DETECTOR_PX = 384
 GRID = 16
 PATCHES = GRID * GRID
 DESCRIPTOR = 384

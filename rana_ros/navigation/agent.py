@@ -27,6 +27,7 @@ Core = Callable[..., Sequence[Array]]
 MOTIONS = list(Action)
 _REMEDY = "set models.agent to a folder that `rana train` or `rana export CHECKPOINT` wrote"
 _ENTRY_BYTES = 500
+_KEPT_PHOTOS = 9
 _HALF_TURN = 18
 _WAY_OUT_M = 1.0
 _MOST_REVERSALS = 3
@@ -74,12 +75,9 @@ class Thought:
 class AgentPolicy:
     """One mission. With a course it takes its likeliest action; without, it samples one, as the paper does."""
 
-    def __init__(
-        self, brain: Brain, photo: Picture, stored: Callable[[str], Picture], rng: np.random.Generator
-    ) -> None:
+    def __init__(self, brain: Brain, stored: Callable[[str], Picture], rng: np.random.Generator) -> None:
         self._brain, self._stored, self._rng = brain, stored, rng
-        self._photo_key = photo.features.key
-        self._photo_first, self._photo_second = brain.binocular.first(photo), brain.binocular.second(photo)
+        self._photos: LRUCache[int, tuple[Any, Any]] = LRUCache(_KEPT_PHOTOS)
         self._state, self._reversals, self._turns = np.zeros(STATE, np.float32), 0, 0
         self._last: Action | None = None
         self._image: Array | None = None
@@ -149,19 +147,27 @@ class AgentPolicy:
         return replace(course, points=transform((0, 0, heading), np.linspace((0, 0), (_WAY_OUT_M, 0), 16)))
 
     def _compare(self, views: list[str], situation: Situation) -> tuple[Array, Array]:
-        """g(x, goal), and equation 1 for each view. Slots with no view are zero."""
-        brain, distinct = self._brain, list(dict.fromkeys(views))
+        """g(x, goal), and equation 1 for each view. Slots with no view are zero, and so is all that lacks a photo."""
+        brain, distinct, photo = self._brain, list(dict.fromkeys(views)), situation.photo
         seconds = [self._second(view) for view in distinct]
-        seen = brain.binocular.compare(self._first, [self._photo_second, *seconds], situation.moved)
+        sought = [self._sides(photo)[1], *seconds] if photo else seconds
+        seen = np.zeros((1 + len(seconds), brain.shape.pair), np.float32)
+        if sought:
+            seen[-len(sought) :] = brain.binocular.compare(self._first, sought, situation.moved)
         items = np.zeros((brain.shape.size, 2, brain.shape.pair), np.float32)
         for row, (view, second) in enumerate(zip(distinct, seconds, strict=True), 1):
             slots = [slot for slot, other in enumerate(views) if other == view]
-            items[slots] = seen[row], self._with_photo(view, second)
+            items[slots] = seen[row], self._with_photo(photo, view, second) if photo else 0 * seen[row]
         return seen[0], items.reshape(len(items), -1)
+
+    def _sides(self, photo: Picture) -> tuple[Any, Any]:
+        if (key := photo.features.key) not in self._photos:
+            self._photos[key] = self._brain.binocular.first(photo), self._brain.binocular.second(photo)
+        return self._photos[key]
 
     def _second(self, view: str) -> Any:
         return self._brain.cached(view, lambda: self._brain.binocular.second(self._stored(view)))
 
-    def _with_photo(self, view: str, second: Any) -> Any:
-        compare = self._brain.binocular.compare
-        return self._brain.cached((self._photo_key, view), lambda: compare(self._photo_first, [second], ORIGIN)[0])
+    def _with_photo(self, photo: Picture, view: str, second: Any) -> Any:
+        compare, first = self._brain.binocular.compare, self._sides(photo)[0]
+        return self._brain.cached((photo.features.key, view), lambda: compare(first, [second], ORIGIN)[0])

@@ -11,7 +11,7 @@ from rana_ros.core.settings import RobotSettings
 from rana_ros.core.values import TURN_RAD, Action, Outcome, Place
 from rana_ros.navigation.consensus import Cluster, refreshed
 from rana_ros.navigation.driver import Driver, Halt, at_end
-from rana_ros.navigation.goal import CONFIRMING_FRAMES, PhotoGoal
+from rana_ros.navigation.goal import CONFIRMING_FRAMES, Goal
 from rana_ros.navigation.journal import End
 from rana_ros.navigation.policy import Course
 from rana_ros.retrieval.interface import UNPLACED, Retrieval
@@ -40,14 +40,14 @@ class Pace:
 
 
 class Guide:
-    def __init__(self, goal: PhotoGoal, retrieval: Retrieval, robot: RobotSettings, context_size: int) -> None:
+    def __init__(self, goal: Goal, retrieval: Retrieval, robot: RobotSettings, context_size: int) -> None:
         self._goal, self._shortcuts, self._pace = goal, robot.shortcuts, Pace()
         self._retrieval = retrieval
         self._new_driver = partial(Driver, retrieval, robot, context_size)
         self.state = "localising"
         self.target: Place | None = None
         self._searches, self._last = 0, Action.FORWARD
-        self._failure = End(Outcome.GOAL_NOT_FOUND, "no stored view matches the photo")
+        self._failure: End | None = None
         self.start_afresh()
 
     def start_afresh(self) -> None:
@@ -71,9 +71,7 @@ class Guide:
             return Course(turn_rad=self._goal.turn_rad)
         hypotheses = self._goal.hypotheses()
         if not hypotheses:
-            if self._goal.places_matched > 1:
-                return End(Outcome.GOAL_NOT_FOUND, f"{self._goal.places_matched} places look like the photo")
-            return self._failure
+            return self._goal.failure(self._failure)
         # The layout may have been replaced since either was found.
         found = refreshed(self._retrieval, [*hypotheses, *fixes.values()])
         hypotheses, fixes = found[: len(hypotheses)], {fix.component: fix for fix in found[len(hypotheses) :][::-1]}
@@ -134,7 +132,7 @@ class Guide:
         if self._searches >= SEARCHES:
             if lost:
                 return End(Outcome.LOST, "nothing that the robot sees matches the store")
-            return End(Outcome.GOAL_NOT_FOUND, "no stored drive joins the robot's place to the photo's")
+            return End(Outcome.GOAL_NOT_FOUND, "no stored drive joins the robot's place to the goal's")
         if self._stroll is not None and not at_end(odom, self._stroll):
             return Course(self._stroll).seen_from(odom)
         self._stroll = None
@@ -147,7 +145,7 @@ class Guide:
             return Course(turn_rad=turn_rad)
         if self._turns < FULL_TURN and self._goal.glimpsed and abs(self._goal.turn_rad) > 1.5 * TURN_RAD:
             return self._look_round(right=self._goal.turn_rad < 0)
-        if self._turns < (CONFIRMING_FRAMES if self._goal.score() else FULL_TURN):
+        if self._turns < (CONFIRMING_FRAMES if self._goal.matched() else FULL_TURN):
             return self._look_round(right=self._last is Action.RIGHT)
         return self._give_up(target, End(Outcome.GOAL_NOT_FOUND, "no likely place looked like the photo"))
 

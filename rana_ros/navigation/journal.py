@@ -16,8 +16,8 @@ class End:
 
 
 class Journal:
-    def __init__(self, robot: str, context_kind: str, photo_view: str | None) -> None:
-        self._photo_view = photo_view
+    def __init__(self, robot: str, context_kind: str) -> None:
+        self._photo_view: str | None = None
         self._robot, self._context_kind, self._started_s = robot, context_kind, time.time()
         self.steps, self.travelled_m = 0, 0.0
         self.overruled = self.refused = 0
@@ -28,8 +28,15 @@ class Journal:
         self._context: list[Waypoint] = []
         self._tracked_m = -1.0
 
-    def note(self, here: Place | None, goal: Place | None, route: Route | None, context: list[Waypoint]) -> None:
-        self.goal, self._context = goal, self._context or context
+    def note(
+        self,
+        here: Place | None,
+        goal: Place | None,
+        route: Route | None,
+        context: list[Waypoint],
+        photo_view: str | None,
+    ) -> None:
+        self.goal, self._context, self._photo_view = goal, self._context or context, photo_view
         if here is None:
             return
         if self.travelled_m > self._tracked_m + 0.1:

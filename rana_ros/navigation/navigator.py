@@ -12,10 +12,11 @@ from rana_ros.core.settings import Settings
 from rana_ros.core.values import STEP_M, Action, Frame, Outcome, Waypoint
 from rana_ros.navigation.agent import AgentPolicy, Brain
 from rana_ros.navigation.follower import Follower
-from rana_ros.navigation.goal import CLOSE_ENOUGH_M, PhotoGoal
+from rana_ros.navigation.goal import Goal
 from rana_ros.navigation.guide import Guide, Hold, Pace
 from rana_ros.navigation.journal import End, Journal
 from rana_ros.navigation.localiser import Localiser
+from rana_ros.navigation.photo_goal import CLOSE_ENOUGH_M
 from rana_ros.navigation.policy import Choice, Course, Policy, Situation
 from rana_ros.perception.features import Picture
 from rana_ros.perception.vision import Vision
@@ -35,23 +36,22 @@ class Navigator:
 
     def __init__(
         self,
-        photo: Picture,
+        goal: Goal,
         vision: Vision,
         retrieval: Retrieval,
         settings: Settings,
         brain: Brain | None,
-        view: str | None = None,
     ) -> None:
         self._vision, self._retrieval, self._settings = vision, retrieval, settings
         kind = settings.context.kind or (brain.shape.context if brain else "linked")
         size = brain.shape.size if brain else settings.context.size
         self._context = settings.context.model_copy(update={"kind": kind, "size": size})
-        self._guided = brain is None or kind == "linked"
+        self._guided = brain is None or kind == "linked" or goal.photo is None
         if not (self._guided or settings.robot.shortcuts):
             raise RanaError(f"with {kind} context the agent cannot keep to driven ground: it needs robot.shortcuts")
         self.stored = retrieval.picture
-        self.policy: Policy = AgentPolicy(brain, photo, self.stored, np.random.default_rng(0)) if brain else Follower()
-        self.goal, self.journal = PhotoGoal(photo, vision, retrieval, view), Journal(settings.robot.name, kind, view)
+        self.goal, self.journal = goal, Journal(settings.robot.name, kind)
+        self.policy: Policy = AgentPolicy(brain, self.stored, np.random.default_rng(0)) if brain else Follower()
         self.guide = Guide(self.goal, retrieval, settings.robot, size)
         self.context: list[Waypoint] = []
         self.course: Course | None = None
@@ -98,11 +98,13 @@ class Navigator:
         if self.localiser.look(features, frame.odom):
             self.guide.start_afresh()
         self.guide.driver.obstacles.see(frame.camera, features.scan, frame.odom)
-        self.goal.light.watch(self.picture, self.localiser.surest)
-        self.goal.look(self.picture, frame.odom, self.localiser.here, self.localiser.continuity)
-        if self._context.kind == "dynamic" or (self._context.kind in ("static", "random") and not self.context):
+        self.goal.look(self.picture, frame.odom, self.localiser)
+        kind, photo = self._context.kind, self.goal.photo
+        if kind == "static" and self.goal.context:
+            self.context = [Waypoint(view) for view in self.goal.context]
+        elif photo and (kind == "dynamic" or (kind in ("static", "random") and not self.context)):
             previous = [waypoint.view for waypoint in self.context]
-            views = self._retrieval.context(self._context, features.descriptor, self.goal.descriptor, previous)
+            views = self._retrieval.context(self._context, features.descriptor, photo.features.descriptor, previous)
             self.context = [Waypoint(view) for view in views]
 
     def decide(self, odom: Pose2, pace: Pace) -> Action | End | Hold:
@@ -140,7 +142,9 @@ class Navigator:
         course = guide.plan(odom, fixes, arrived, pace) if self._guided else None
         if self._context.kind == "linked" and guide.driver.route:
             self.context = guide.driver.route.waypoints
-        self.journal.note(self.localiser.here, guide.target, guide.driver.route, self.context)
+        self.journal.note(self.localiser.here, guide.target, guide.driver.route, self.context, self.goal.view)
+        if arrived and not self.goal.at_photo:  # No policy has learned where to stop beside a thing.
+            return End(Outcome.ARRIVED)
         if isinstance(course, End | Hold) or (self._guided and course is None):
             return course
         choice = self._ask(odom, course)
@@ -160,7 +164,8 @@ class Navigator:
                 obstacles=self.guide.driver.obstacles,
                 course=course,
                 context=[waypoint.view for waypoint in self.context],
-                matched=bool(self.goal.score(CLOSE_ENOUGH_M)),
+                matched=self.goal.matched(CLOSE_ENOUGH_M),
+                photo=self.goal.photo if self.goal.at_photo or not self._guided else None,
             )
         )
         self.course, self._proposed_stop = course, choice.stop

@@ -48,7 +48,7 @@ class Situation:
     """`picture` has the newest image, and the features of a frame since which the robot has `moved`.
 
     With `linked` context there is a `course`, in the robot's frame. With any other kind there is only `context`.
-    `matched` says that the last few frames have matched the photo.
+    `matched` says that the last few frames have matched the `photo`. With no photo, the course alone counts.
     """
 
     picture: Picture
@@ -58,6 +58,7 @@ class Situation:
     course: Course | None
     context: list[str]
     matched: bool
+    photo: Picture | None
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from rana_ros.core.settings import Settings
 from rana_ros.core.values import STEP_M, Frame
 from rana_ros.navigation.guide import Pace
 from rana_ros.navigation.navigator import Navigator, load_brain
+from rana_ros.navigation.photo_goal import PhotoGoal
 from rana_ros.perception.vision import Vision
 from rana_ros.retrieval.library import Library
 from rana_ros.retrieval.retriever import Retriever
@@ -41,7 +42,7 @@ def time_a_step(settings: Settings) -> tuple[float, str]:
         library.link_new()
         retriever, times_s = Retriever(library), []
         settings = settings.model_copy(update={"robot": settings.robot.model_copy(update={"shortcuts": True})})
-        goal = retriever.picture(library.views[-1].id)
+        goal = PhotoGoal(retriever.picture(library.views[-1].id), vision, retriever)
         navigator = Navigator(goal, vision, retriever, settings, load_brain(settings, vision))
         for seen in (frame(step + 0.5) for step in range(_STEPS)):
             started_s = time.perf_counter()

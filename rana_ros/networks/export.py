@@ -1,8 +1,9 @@
 """Writing networks as model bundles."""
 
 import logging
+import tempfile
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -45,10 +46,14 @@ def to_onnx(
     return model
 
 
-def write_bundle(folder: Path, graphs: dict[str, onnx.ModelProto], **description: Any) -> None:
+def write_bundle(
+    folder: Path, graphs: dict[str, onnx.ModelProto], files: dict[str, bytes] | None = None, **description: Any
+) -> None:
     """The manifest goes last, so that an interrupted export is never taken for a whole one."""
     folder.mkdir(parents=True, exist_ok=True)
     entries = {}
+    for name, data in (files or {}).items():
+        (folder / name).write_bytes(data)
     for name, model in graphs.items():
         data = model.SerializeToString()
         (folder / name).write_bytes(data)
@@ -58,6 +63,18 @@ def write_bundle(folder: Path, graphs: dict[str, onnx.ModelProto], **description
 
 def _types(values: Iterable[onnx.ValueInfoProto]) -> dict[str, str]:
     return {value.name: onnx.helper.printable_type(value.type) for value in values}
+
+
+def quantised(quantise: Callable[..., object], model: onnx.ModelProto, **options: Any) -> onnx.ModelProto:
+    """Seven-bit weights cannot saturate on processors without VNNI, so all of them give the same answers."""
+    with tempfile.TemporaryDirectory() as folder:
+        onnx.save(model, path := Path(folder) / "exact.onnx")
+        logging.disable(logging.WARNING)
+        quantise(
+            path, path.with_stem("small"), per_channel=True, reduce_range=True, weight_type=QuantType.QInt8, **options
+        )
+        logging.disable(logging.NOTSET)
+        return onnx.load(path.with_stem("small"))
 
 
 def export_encoder(source: str, folder: Path) -> None:
@@ -70,24 +87,9 @@ def export_encoder(source: str, folder: Path) -> None:
         raise RanaError(f"cannot load DINOv2-small from {source}: {str(error).splitlines()[0]}") from None
     image = torch.zeros(1, IMAGE_PX, IMAGE_PX, 3, dtype=torch.uint8)
     exact = to_onnx(encoder, {"image": image}, ["descriptor", "tokens"])
-    folder.mkdir(parents=True, exist_ok=True)
-    scratch = folder / "quantised.tmp"
-    logging.disable(logging.WARNING)
-    # Seven-bit weights cannot saturate on processors without VNNI, so all of them give the same answers.
-    quantize_dynamic(
-        onnx.ModelProto.FromString(exact.SerializeToString()),
-        scratch,
-        op_types_to_quantize=["MatMul"],
-        per_channel=True,
-        reduce_range=True,
-        weight_type=QuantType.QInt8,
-    )
-    logging.disable(logging.NOTSET)
-    quantised = onnx.load(scratch, format="protobuf")
-    scratch.unlink()
     write_bundle(
         folder,
-        {"float32.onnx": exact, "int8.onnx": quantised},
+        {"float32.onnx": exact, "int8.onnx": quantised(quantize_dynamic, exact, op_types_to_quantize=["MatMul"])},
         name="DINOv2-small",
         licence="Apache-2.0",
         preprocessing=f"RGB bytes, resized to {IMAGE_PX} by {IMAGE_PX} without cropping",

@@ -36,14 +36,26 @@ class Result:
 
 
 def goal_fields(
-    photo: bytes | str | Path | None = None, hfov_deg: float | None = None, place: str = "", view: str = ""
+    photo: bytes | str | Path | None = None,
+    hfov_deg: float | None = None,
+    place: str = "",
+    view: str = "",
+    object: str = "",
+    instance: bool = False,
 ) -> dict[str, Any]:
     """A photo is a file's name or its bytes. A file is read here, and sent small."""
     hfov_deg = CameraSettings().with_hfov(hfov_deg).hfov_deg
     if isinstance(photo, str | Path):
         read = read_photo(Path(photo))
         photo, hfov_deg = to_jpeg(read.image, quality=97), hfov_deg or read.hfov_deg
-    return {"photo": photo_message(photo or b""), "hfov_deg": float(hfov_deg or 0), "place": place, "view": view}
+    return {
+        "photo": photo_message(photo or b""),
+        "hfov_deg": float(hfov_deg or 0),
+        "place": place,
+        "view": view,
+        "object": object,
+        "instance": instance,
+    }
 
 
 class Task:
@@ -143,7 +155,7 @@ class Client:
         """Cancel the mission, whoever sent it. False if there was none."""
         return bool(self.call(CancelGoal, "navigate/_action/cancel_goal").goals_canceling)
 
-    def preview(self, photo: bytes | str | Path | None = None, hfov_deg: float | None = None, **goal: str) -> Any:
+    def preview(self, photo: bytes | str | Path | None = None, hfov_deg: float | None = None, **goal: Any) -> Any:
         """A `Preview` response."""
         return self.call(srv.Preview, "preview", **goal_fields(photo, hfov_deg, **goal))
 
@@ -152,9 +164,9 @@ class Client:
         photo: bytes | str | Path | None = None,
         hfov_deg: float | None = None,
         on_progress: Callable[[Any], None] = lambda _: None,
-        **goal: str,
+        **goal: Any,
     ) -> Task:
-        """Set off to a `photo`, a `place` or a `view`."""
+        """Set off to a `photo` (of a thing, with `instance`), an `object`, a `place` or a `view`."""
         request, name = Navigate.Goal(**goal_fields(photo, hfov_deg, **goal)), self.node.resolve_topic_name("navigate")
         try:
             self._task = Task(self._navigate, name, request, self._timeout_s, on_progress)

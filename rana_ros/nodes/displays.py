@@ -40,7 +40,12 @@ class Displays:
         header = Header(frame_id=FRAME, stamp=self._node.get_clock().now().to_msg())
         if self._image_out.get_subscription_count():
             context = [self._thumbnail(one.view) for one in navigator.context]
-            image = mosaic(navigator.picture.image, navigator.goal.photo.image, context, navigator.guide.state)
+            image = mosaic(
+                navigator.picture.image,
+                (navigator.goal.photo or navigator.picture).image,
+                context,
+                navigator.guide.state,
+            )
             size = {"height": image.shape[0], "width": image.shape[1], "step": 3 * image.shape[1]}
             self._image_out.publish(Image(header=header, encoding="rgb8", data=octets(image.tobytes()), **size))
         fix, driver = next(iter(navigator.localiser.fixes.values()), None), navigator.guide.driver

@@ -12,6 +12,7 @@ from rclpy.action import ActionServer, CancelResponse
 from rana_ros.camera.images import to_jpeg
 from rana_ros.core.errors import RanaError
 from rana_ros.core.values import Outcome
+from rana_ros.language.models import WordModels
 from rana_ros.navigation.journal import End
 from rana_ros.navigation.navigator import load_brain
 from rana_ros.nodes.base import Check, StoreNode
@@ -37,7 +38,10 @@ class Node(StoreNode):
         self._ticks = self.get_clock() if self.get_parameter("use_sim_time").value else self.steady
         self._mission: Mission | None = None
         self._rig = Rig(self, self.settings, self._now_s, lambda _: self._exchange(), self._finish)
-        goals, displays = Goals(self.settings, vision, retrieval, self._store), Displays(self, retrieval)
+        goals, displays = (
+            Goals(self.settings, vision, WordModels(self.settings.models), retrieval, self._store),
+            Displays(self, retrieval),
+        )
         self._parts = Parts(self._rig, goals, brain, displays, self._now_s, self._submit)
         self._preview = Preview(self, self._rig.sensors, goals, displays)
         self._worker, self._answered = ThreadPoolExecutor(1), self.create_guard_condition(self._exchange)
@@ -127,7 +131,7 @@ class Node(StoreNode):
             record = navigator.journal.mission(end)
             result.steps, result.travelled_m = record.steps, record.travelled_m
             try:
-                self._store.add_mission(record, to_jpeg(navigator.goal.photo.image))
+                self._store.add_mission(record, to_jpeg((navigator.goal.photo or navigator.picture).image))
             except RanaError as error:
                 self.get_logger().error(f"the mission was not recorded: {error}")
         self.get_logger().info(f"{end.outcome.value} {end.reason}")

@@ -1,4 +1,4 @@
-"""`Retrieval`, served by the retrieval node. Call it from a thread other than the one that spins."""
+"""`Retrieval` and `Finding`, served by the retrieval node. Call it from a thread other than the one that spins."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 from rana_interfaces import srv
 
-from rana_ros.camera.images import decode_photo
+from rana_ros.camera.images import decode_photo, to_jpeg
+from rana_ros.core.camera import Camera
 from rana_ros.core.geometry import Array
 from rana_ros.core.settings import ContextSettings
 from rana_ros.core.values import Place, Waypoint
+from rana_ros.language.interface import Found, Thing
 from rana_ros.nodes.base import call
-from rana_ros.nodes.convert import camera_message, floats, octets, place_message, to_camera, to_place
+from rana_ros.nodes.convert import camera_message, floats, octets, photo_message, place_message, to_camera, to_place
 from rana_ros.perception.features import Features, Picture
 from rana_ros.retrieval.interface import Route, Sighting, Surroundings
 
@@ -19,7 +21,7 @@ from rana_ros.retrieval.interface import Route, Sighting, Surroundings
 class RemoteRetrieval:
     def __init__(self, node: Any, model: str) -> None:
         self._model = model
-        kinds = srv.Locate, srv.Resolve, srv.Route, srv.Context, srv.Picture, srv.Status
+        kinds = srv.Locate, srv.Resolve, srv.Route, srv.Context, srv.Picture, srv.Status, srv.Find
         self._clients = {kind: node.create_client(kind, f"retrieval/{kind.__name__.lower()}") for kind in kinds}
 
     def _call(self, kind: Any, **request: Any) -> Any:
@@ -73,3 +75,17 @@ class RemoteRetrieval:
         answer = self._call(srv.Picture, view=view)
         image = decode_photo(bytes(answer.image.data), f"view {view}").image
         return Picture(image, Features.from_bytes(to_camera(answer.camera), bytes(answer.features)))
+
+    def by_words(self, words: str, camera: Camera | None) -> Found:
+        return self._find(camera, words=words)
+
+    def by_photo(self, image: Array, camera: Camera | None) -> Found:
+        return self._find(camera, photo=photo_message(to_jpeg(image, quality=97)))
+
+    def _find(self, camera: Camera | None, **request: Any) -> Found:
+        answer = self._call(srv.Find, **request, **({"camera": camera_message(camera)} if camera else {}))
+        things = [
+            Thing(to_place(one.centre), one.radius_m, one.score, [*map(to_place, one.stands)], one.views)
+            for one in answer.things
+        ]
+        return Found(answer.label, things, answer.views, [*answer.scores], answer.scale, answer.reason, answer.indexing)

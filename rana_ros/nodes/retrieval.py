@@ -13,6 +13,7 @@ from rana_ros.core.errors import RanaError
 from rana_ros.core.settings import ContextSettings
 from rana_ros.core.shapes import BEAMS, DESCRIPTOR
 from rana_ros.core.values import Place
+from rana_ros.language.cataloguer import Cataloguer
 from rana_ros.nodes.base import LATCHED, Check, StoreNode
 from rana_ros.nodes.convert import camera_message, floats, octets, photo_message, place_message, to_camera, to_place
 from rana_ros.nodes.displays import layout_markers
@@ -36,6 +37,8 @@ class Node(StoreNode):
         vision = Vision(self.settings.models)
         self._shown: Atlas | None = None
         self._keeper = Keeper(self.open_store(), vision, self.settings.fleet.url, self.get_logger().error)
+        self._cataloguer = Cataloguer(self._keeper, self.settings, self.get_logger().error)
+        self.serve(srv.Find, "retrieval/find", self._find)
         self.serve(srv.Cover, "retrieval/cover", self._cover)
         self.serve(srv.Search, "retrieval/search", self._search)
         self.serve(srv.Locate, "retrieval/locate", self._locate)
@@ -56,6 +59,7 @@ class Node(StoreNode):
         return self._retriever.library
 
     def close(self) -> None:
+        self._cataloguer.close()
         self._keeper.close()
 
     def checks(self) -> Iterator[Check]:
@@ -68,6 +72,7 @@ class Node(StoreNode):
         yield Check(
             "store", not (status["error"] or empty), "empty: `rana record on`, and drive round" if empty else text
         )
+        yield Check("objects", not self._cataloguer.trouble, self._cataloguer.state)
         if sharing := self._keeper.sharing:
             yield Check("fleet", sharing.well, sharing.state)
 
@@ -75,6 +80,18 @@ class Node(StoreNode):
         if (atlas := self._retriever.atlas) is not self._shown and self._layout_out.get_subscription_count():
             self._layout_out.publish(layout_markers(atlas))
             self._shown = atlas
+
+    def _find(self, request: Any) -> dict[str, Any]:
+        finder, camera = self._cataloguer.finder, to_camera(request.camera) if request.camera.width else None
+        if request.photo.data:
+            found = finder.by_photo(decode_photo(bytes(request.photo.data), "the photo").image, camera)
+        else:
+            found = finder.by_words(request.words, camera)
+        things = [
+            msg.Thing(**vars(one) | {"centre": place_message(one.centre), "stands": [*map(place_message, one.stands)]})
+            for one in found.things
+        ]
+        return vars(found) | {"things": things}
 
     def _cover(self, request: Any) -> dict[str, Any]:
         pairs = zip(map(to_place, request.expected), request.slack_m, strict=True)
@@ -131,6 +148,7 @@ class Node(StoreNode):
             "error": self._keeper.trouble,
             "views": retriever.library.store.count(),
             "searchable": len(retriever.library.gists),
+            "unsearched": self._cataloguer.backlog,
             "laid_out": len(retriever.atlas.layout.views),
             "fleet": sharing.state if sharing else "",
         }

@@ -5,12 +5,12 @@ from rana_ros.core.bundle import Bundle
 from rana_ros.core.geometry import Array
 from rana_ros.core.settings import ModelSettings
 from rana_ros.core.shapes import IMAGE_PX
-from rana_ros.perception.runtime import Network
+from rana_ros.perception.runtime import Network, precision
 
 
 def encoder_graph(settings: ModelSettings) -> tuple[Bundle, str]:
     bundle = Bundle(settings.encoder, remedy="make it with `rana export`")
-    return bundle, "int8.onnx" if settings.provider == "cpu" else "float32.onnx"
+    return bundle, precision(settings)
 
 
 class Encoder:

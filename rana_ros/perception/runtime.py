@@ -13,6 +13,11 @@ from rana_ros.core.settings import ModelSettings
 _PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider", "tensorrt": "TensorrtExecutionProvider"}
 
 
+def precision(settings: ModelSettings) -> str:
+    """The graph to use of a foundation model."""
+    return "int8.onnx" if settings.provider == "cpu" else "float32.onnx"
+
+
 class Network:
     def __init__(self, bundle: Bundle, name: str, settings: ModelSettings) -> None:
         provider = _PROVIDERS[settings.provider]

@@ -14,7 +14,7 @@ from rana_ros.retrieval.library import Library
 from rana_ros.retrieval.sieve import Cover, Expectation
 
 _CANDIDATES = 8
-_SAME_POSE = (0.35, math.radians(20))
+_SAME_POSE, _SAME_LANE_M = (0.6, math.radians(30)), 0.35
 _SURE = 0.9
 _SAME_HEIGHT_M, _SAME_HFOV_DEG = 0.15, 10.0
 _JUST_BEFORE = 16
@@ -31,7 +31,8 @@ def find_cover(library: Library, layout: Layout, view: View, jpeg: bytes, expect
     found = library.vision.compare([library.features(row) for row in chosen], [features] * len(chosen))
     for row, one in zip(chosen, found, strict=True):
         place = Place(library.views[row].id, one.pose)
-        near = one.confidence > _SURE and within(ORIGIN, one.pose, _SAME_POSE) and _is_expected(layout, place, expected)
+        near = one.confidence > _SURE and within(ORIGIN, one.pose, _SAME_POSE) and abs(one.pose.y) < _SAME_LANE_M
+        near = near and _is_expected(layout, place, expected)
         if near and not has_changed(library.picture(place.view), picture, one.pose):
             return Cover(place)
     return Cover()

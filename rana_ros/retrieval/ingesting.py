@@ -88,9 +88,7 @@ class _Writer:
         self._spool.seek(one.start)
         return self._spool.read(one.size)
 
-    def _sieved(
-        self, trail: list[_Spooled], stage: Callable[[str], Progress]
-    ) -> Iterator[list[_Spooled]]:
+    def _sieved(self, trail: list[_Spooled], stage: Callable[[str], Progress]) -> Iterator[list[_Spooled]]:
         """Each batch is laid out before the next is judged. A trail is judged once, so that it never adds twice."""
         key = f"sieved {sha256(''.join(one.view.id for one in trail).encode())[:32]}"
         if self.store.note(key):

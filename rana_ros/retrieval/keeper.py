@@ -38,7 +38,7 @@ class Keeper:
         self._store, self._vision, self._report = store, vision, report
         self._closing, self._arrived = threading.Event(), threading.Event()
         self.retriever, self._trouble = Retriever(Library(store, vision)), ""
-        self._forgotten, self._first_count = store.count_forgotten(), 0
+        self._first_count = 0
         self._refined: _Refined | None = None
         self._grown_s = self._extend_at_s = 0.0
         self.sharing = Sharing(store, fleet_url, vision.checksum, self._arrived.set, report) if fleet_url else None
@@ -81,14 +81,13 @@ class Keeper:
     def _store_is_as_indexed(self) -> bool:
         """A view that was forgotten while it was being read is no trouble."""
         try:
-            return self._store.count_forgotten() == self._forgotten
+            return self._store.count_forgotten() == self.retriever.library.forgotten
         except RanaError:
             return True
 
     def _step(self) -> bool:
-        if (forgotten := self._store.count_forgotten()) != self._forgotten:
+        if self._store.count_forgotten() != self.retriever.library.forgotten:
             self._start_again()
-            self._forgotten = forgotten
         retriever, library = self.retriever, self.retriever.library
         laid_out = len(retriever.atlas.layout.views)
         indexed = library.index_new(self._check, _INDEXED_AT_ONCE if laid_out else None)

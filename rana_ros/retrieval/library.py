@@ -43,6 +43,8 @@ class Library:
 
     def __init__(self, store: Store, vision: Vision) -> None:
         self.store, self.vision = store, vision
+        self.forgotten = store.count_forgotten()
+        """As it was before any view was read."""
         self.views: list[View] = []
         self.scans: list[Array] = []
         self.rows: dict[str, int] = {}
@@ -128,6 +130,9 @@ class Library:
         self.views.append(view)
         self.rows[view.id] = row
         trail.append(row)
+
+    def starts_spot(self, row: int) -> bool:
+        return self._spots[row] == row
 
     def _motion(self, row: int, view: View) -> Array:
         return between(np.array(self.views[row].odom), np.array(view.odom))

@@ -7,9 +7,9 @@ from typing import Generic, TypeVar
 from rana_ros.core.geometry import ORIGIN, Pose2, between, length
 from rana_ros.core.values import Place, View
 
-OVERLAP = 8
+OVERLAP = 5
 """Covered keyframes that are kept on each side of a new stretch, so that it can be linked to the rest."""
-_NEWS, _OF_THE_LAST = 3, 5
+_NEWS, _OF_THE_LAST = 5, 7
 _SLACK_M, _DRIFT = 1.2, 0.04
 _ANCHORS = 80
 _Payload = TypeVar("_Payload")

@@ -31,6 +31,7 @@ class Conditions(Section):
     bare: bool = False
     changed: bool = False
     exposed: bool = False
+    absent: bool = False
     distance: tuple[float, float] = (1.5, 10.0)
     max_steps: int = Field(default=500, ge=1)
     success_m: float | None = Field(default=None, gt=0)
@@ -53,4 +54,6 @@ def load_conditions(preset: str | None, options: Mapping[str, Any]) -> Condition
     conditions = make_model(Conditions, values | {name: value for name, value in options.items() if value is not None})
     if conditions.oracle and conditions.protocol != "paper":
         raise RanaError("an oracle knows true poses, which our navigator is never given: add --protocol paper")
+    if conditions.absent and conditions.task != "object":
+        raise RanaError("--absent goes with --task object")
     return conditions

@@ -1,7 +1,8 @@
 """An episode, and the protocol's random ones."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol
 
 import numpy as np
 
@@ -12,6 +13,10 @@ from sim_bridge.simulators.world import Spot, World
 
 Task = Literal["image", "instance", "object"]
 _TRIES = 1000
+
+
+class Reachable(Protocol):
+    def is_reached(self, world: World, camera: Camera, spot: Spot) -> bool: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +33,20 @@ class Episode:
     category: str | None = None
     id: str | None = None
     difficulty: str | None = None
+    things: Sequence["Reachable"] | None = None
+    """If given, success is to reach one of these."""
+
+    @property
+    def words(self) -> str:
+        return (self.category or "").replace("_", " ")
+
+    def is_at_thing(self, world: World, camera: Camera, spot: Spot) -> bool | None:
+        return None if self.things is None else any(thing.is_reached(world, camera, spot) for thing in self.things)
 
     def distance_m(self, world: World, spot: Spot) -> float:
         if self.view_points is None:
             return float(world.geodesics(self.goal, spot.point[None])[0])
-        return float(world.geodesics(spot, self.view_points).min())
+        return float(world.geodesics(spot, self.view_points).min(initial=np.inf))
 
 
 def episode_rng(scene_seed: int, seed: int, number: int) -> np.random.Generator:

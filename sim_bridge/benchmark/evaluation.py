@@ -9,9 +9,15 @@ import numpy as np
 
 from rana_ros.camera.images import decode_photo, to_jpeg
 from rana_ros.core.errors import RanaError
+from rana_ros.core.geometry import Array
 from rana_ros.core.settings import Settings
 from rana_ros.core.values import Action, Place
+from rana_ros.language.finder import Finder
+from rana_ros.language.models import WordModels
+from rana_ros.language.ranking import GOAL_VIEWS, best_views
 from rana_ros.navigation.agent import Brain
+from rana_ros.navigation.goal import Goal
+from rana_ros.navigation.goals import GoalMaker
 from rana_ros.navigation.navigator import Navigator
 from rana_ros.perception.features import Picture
 from rana_ros.perception.vision import Vision
@@ -24,10 +30,14 @@ from sim_bridge.benchmark.failures import Truth, find_cause, plain_cause
 from sim_bridge.benchmark.metrics import Record, difficulty_of
 from sim_bridge.benchmark.oracles import Rendered, pose_graph
 from sim_bridge.benchmark.paper import PaperRun, Retrieved, Source, paper_context
+from sim_bridge.benchmark.paper_goals import Aim, Aiming, most_in_sight, nearest_view
 from sim_bridge.benchmark.pictures import Film
 from sim_bridge.benchmark.stores import scene_store
+from sim_bridge.benchmark.things import ThingEpisodes, true_things
 from sim_bridge.simulators.buildings import is_generated, load_scene, scene_seed
 from sim_bridge.simulators.changes import changed, exposed
+from sim_bridge.simulators.embedded import EmbeddedWorld
+from sim_bridge.simulators.renderer import Renderer
 from sim_bridge.simulators.robots import ROBOTS
 from sim_bridge.simulators.simulator import Simulator, open_world
 from sim_bridge.simulators.world import Spot, World
@@ -51,6 +61,7 @@ class Trial:
         self._seeds, self._seed = (scene_seed(name), seed), trial_seed(scene_seed(name), seed)
         self._scene = changed(load_scene(name), np.random.default_rng([self._seed, 2])) if conditions.changed else name
         self.simulator = Simulator(self._scene, ROBOTS[conditions.robot], conditions.sim)
+        self._finder: Finder | None = None
 
     @cached_property
     def _stored(self) -> tuple[Library, Truth]:
@@ -90,6 +101,12 @@ class Trial:
             return open_world(self._scene, "embedded", robot.radius_m, robot.height_m)
         return self.simulator.world
 
+    @cached_property
+    def _thing_episodes(self) -> ThingEpisodes:
+        scene, robot = load_scene(self._scene) if isinstance(self._scene, str) else self._scene, self.simulator.robot
+        world = EmbeddedWorld(Renderer(scene), robot.radius_m, robot.height_m)
+        return ThingEpisodes(world, robot.camera, true_things(self.name, scene), self.name)
+
     def run(
         self,
         number: int,
@@ -101,12 +118,12 @@ class Trial:
     ) -> Record:
         """`watch` is called after each of our navigator's steps, with the true goal."""
         simulator, rng = self.simulator, episode_rng(*self._seeds, number)
-        episode = self._settled(episode or random_episode(self._drawn_in, rng, *self._conditions.distance))
-        photo = self._photo(episode, number)
+        episode = self._settled(episode or self._draw(rng, number))
+        image = self._photo(episode, number)
         if self._conditions.protocol == "paper":
-            agent: Navigator | PaperRun = self._paper_run(episode, photo, settings, brain, number)
+            agent: Navigator | PaperRun = self._paper_run(episode, image, settings, brain, number)
         else:
-            agent = Navigator(photo, self._vision, self.retriever, settings, brain)
+            agent = Navigator(self._goal(episode, image, settings), self._vision, self.retriever, settings, brain)
         simulator.place(episode.start, rng)
         path, seconds, goals = list[Spot](), 0.0, list[Place]()
         while True:
@@ -119,7 +136,7 @@ class Trial:
                 goals += [agent.journal.goal] if agent.journal.goal else []
             if film:
                 context = [agent.stored(waypoint.view).image for waypoint in agent.context]
-                film.add(frame.image, photo.image, context, simulator.floor, episode, path)
+                film.add(frame.image, image, context, simulator.floor, episode, path)
             if not isinstance(decision, Action):
                 break
             simulator.act(decision)
@@ -141,9 +158,11 @@ class Trial:
             heights_m=[spot.z for spot in path],
             success_m=self._conditions.reach_m,
             episode_id=episode.id,
+            category=episode.category,
+            at_thing=episode.is_at_thing(simulator.world, simulator.robot.camera, simulator.spot),
             difficulty=episode.difficulty or difficulty_of(geodesic_m),
         )
-        self.last = episode, photo.image
+        self.last = episode, image
         return self._explained(record, agent, goals) if isinstance(agent, Navigator) else _plainly(record)
 
     def _explained(self, record: Record, navigator: Navigator, goals: list[Place]) -> Record:
@@ -167,29 +186,66 @@ class Trial:
             raise RanaError(f"episode {episode.id} does not start and end on the ground of {self.name}{advice}")
         return replace(episode, start=start, goal=goal)
 
-    def _photo(self, episode: Episode, number: int) -> Picture:
-        camera = episode.camera or self.simulator.robot.camera
-        image = self.simulator.world.colour(camera, episode.goal)
+    def _draw(self, rng: np.random.Generator, number: int) -> Episode:
+        conditions = self._conditions
+        if conditions.task in (None, "image"):
+            return random_episode(self._drawn_in, rng, *conditions.distance)
+        if conditions.absent:
+            return self._thing_episodes.absent(rng, number)
+        return self._thing_episodes.draw(rng, conditions.task == "instance", conditions.distance)
+
+    def _photo(self, episode: Episode, number: int) -> Array:
+        image = self.simulator.world.colour(episode.camera or self.simulator.robot.camera, episode.goal)
         if self._conditions.exposed:
             image = exposed(image, np.random.default_rng([self._seed, 3, number]))
         if self._conditions.protocol == "ours":  # As a file would bring it.
             image = decode_photo(to_jpeg(image), "the goal").image
-        return Picture(image, self._vision.encode(image, camera.resized(*image.shape[1::-1])))
+        return image
+
+    def finder(self, settings: Settings) -> Finder:
+        if self._finder is None:
+            self._models = WordModels(settings.models)
+            retriever = self.retriever if self._conditions.protocol == "ours" else Retriever(self.library)
+            self._finder = Finder(retriever, self._models, settings.objects)
+        return self._finder
+
+    def _goal(self, episode: Episode, image: Array, settings: Settings) -> Goal:
+        finder, camera = self.finder(settings), self.simulator.robot.camera
+        maker = GoalMaker(self._vision, self._models, self.retriever, finder, settings.robot)
+        if self._conditions.task == "instance":
+            return maker.of_instance(image, camera)
+        if self._conditions.task != "object":
+            return maker.of_photo(image, camera)
+        finder.prepare(episode.words, self._stage("looking for objects"))
+        goal = maker.of_words(episode.words, camera)
+        assert goal
+        return goal
+
+    def clip_views(self, words: str, settings: Settings, count: int) -> list[str]:
+        index = self.finder(settings).embeddings
+        while index.add(16):
+            self._stage("embedding")(len(index.made), len(self.library.views))
+        rows = best_views(index.present(), words, settings.objects, self._models.clip, count=count)
+        return [self.library.views[row].id for row in rows]
 
     def _paper_run(
-        self, episode: Episode, photo: Picture, settings: Settings, brain: Brain | None, number: int
+        self, episode: Episode, image: Array, settings: Settings, brain: Brain | None, number: int
     ) -> PaperRun:
-        context, oracle = paper_context(settings, brain), self._conditions.oracle
-        if self._conditions.task == "instance":  # Section 5.2: the nearest stored view becomes the goal.
-            row = self.library.descriptors.search(photo.features.descriptor, 1)[1][0]
-            photo = self.library.picture(self.library.views[row].id)
+        context, oracle, task = paper_context(settings, brain), self._conditions.oracle, self._conditions.task
+        photo = Picture(image, self._vision.encode(image, self.simulator.robot.camera.resized(*image.shape[1::-1])))
+        aiming: Aiming = lambda _: Aim(photo)  # noqa: E731
+        if task == "instance":
+            photo = nearest_view(self.library, photo)
+        elif task == "object":
+            views = self.clip_views(episode.words, settings, GOAL_VIEWS)
+            photo, aiming = self.library.picture(views[0]), most_in_sight(self.library, views)
         source: Source | None = None
         if oracle in ("panorama", "path"):
             source = Rendered(self.simulator, self._vision, episode.goal, context.size, along_path=oracle == "path")
         elif context.kind != "none":
             source = Retrieved(self.library, self.contexts, context, photo.features.descriptor)
         assert brain
-        return PaperRun(photo, source, self._vision, brain, settings, np.random.default_rng([self._seed, 4, number]))
+        return PaperRun(aiming, source, self._vision, brain, settings, np.random.default_rng([self._seed, 4, number]))
 
 
 def _plainly(record: Record) -> Record:

@@ -30,7 +30,7 @@ class Truth:
 def plain_cause(record: Record) -> str | None:
     """What can be said without the navigator's beliefs."""
     if not np.isfinite(record.geodesic_m):
-        return "no path"
+        return "no path" if record.at_thing is None else "stopped short" if record.false_arrival else None
     return None if record.success else "stopped short" if record.false_arrival else record.outcome.value
 
 
@@ -40,7 +40,7 @@ def find_cause(record: Record, here: Place | None, goals: list[Place], layout: L
     def right(place: Place, pose: Pose2) -> bool:
         return bool(length(between(np.array(truth.of(place)), pose)) < SUCCESS_M)
 
-    if record.success or not np.isfinite(record.geodesic_m):
+    if record.success or record.category or not np.isfinite(record.geodesic_m):
         return plain_cause(record)
     goal = next((place for place in goals if right(place, record.goal)), None)
     if record.outcome is Outcome.LOST or (here is not None and not right(here, record.path[-1])):

@@ -41,6 +41,9 @@ class Record:
     success_m: float = SUCCESS_M
     episode_id: str | None = None
     difficulty: str = ""
+    category: str | None = None
+    at_thing: bool | None = None
+    """If the scene's things are known: whether one that was asked for is within reach and in sight."""
 
     @property
     def steps(self) -> int:
@@ -48,7 +51,9 @@ class Record:
 
     @property
     def success(self) -> bool:
-        return self.outcome is Outcome.ARRIVED and self.final_m < self.success_m
+        return self.outcome is Outcome.ARRIVED and (
+            self.final_m < self.success_m if self.at_thing is None else self.at_thing
+        )
 
     @property
     def false_arrival(self) -> bool:
@@ -81,6 +86,7 @@ def summarise(records: list[Record]) -> dict[str, Any]:
     successes, false_arrivals = sum(r.success for r in records), sum(r.false_arrival for r in records)
     spl_margin = 1.96 * spls.std(ddof=1) / np.sqrt(count) if count > 1 else 1.0
     difficulties = dict.fromkeys(one.difficulty for one in sorted(records, key=lambda one: one.geodesic_m))
+    categories = sorted({one.category for one in records if one.category})
 
     def wilson(hits: int) -> list[float]:
         return [float(end) for end in stats.binomtest(hits, count).proportion_ci(method="wilson")]
@@ -98,5 +104,6 @@ def summarise(records: list[Record]) -> dict[str, Any]:
         "false_arrivals_interval": wilson(false_arrivals),
         "outcomes": dict(Counter(record.outcome.value for record in records)),
         "causes": dict(Counter(record.cause for record in records if record.cause)),
+        "categories": {name: _means([one for one in records if one.category == name]) for name in categories},
         "difficulties": {name: _means([one for one in records if one.difficulty == name]) for name in difficulties},
     }

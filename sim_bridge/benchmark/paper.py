@@ -17,6 +17,7 @@ from rana_ros.perception.features import Picture
 from rana_ros.perception.vision import Vision
 from rana_ros.retrieval.context import Contexts
 from rana_ros.retrieval.library import Library
+from sim_bridge.benchmark.paper_goals import Aiming
 
 
 class Source(Protocol):
@@ -60,18 +61,17 @@ class PaperRun:
 
     def __init__(
         self,
-        photo: Picture,
+        aiming: Aiming,
         source: Source | None,
         vision: Vision,
         brain: Brain,
         settings: Settings,
         rng: np.random.Generator,
     ) -> None:
-        self._source, self._vision, self._settings, self._slots = source, vision, settings, brain.shape.size
-        self._policy = AgentPolicy(brain, photo, self.stored, rng)
-        self._encodes = not brain.shape.croco or paper_context(settings, brain).kind == "dynamic"
-        self._features, self._steps = photo.features, 0
+        self._aiming, self._source, self._vision, self._settings = aiming, source, vision, settings
+        self._policy, self._slots, self._steps = AgentPolicy(brain, self.stored, rng), brain.shape.size, 0
         self.context: list[Waypoint] = []
+        self.photo: Picture | None = None
 
     def stored(self, view: str) -> Picture:
         assert self._source
@@ -80,16 +80,18 @@ class PaperRun:
     def step(self, frame: Frame) -> Action | End:
         if self._steps >= self._settings.mission.max_steps:
             return End(Outcome.TIMED_OUT)
-        if self._encodes:  # CroCo reads the image alone.
-            self._features = self._vision.encode(frame.image, frame.camera)
-        previous = [waypoint.view for waypoint in self.context]
-        views = self._source.views(self._features.descriptor, previous) if self._source else []
-        self.context, self._steps = [Waypoint(view) for view in views], self._steps + 1
+        picture = Picture(frame.image, self._vision.encode(frame.image, frame.camera))
+        aim, views = self._aiming(picture), list[str]()
+        if self._source:
+            previous = [waypoint.view for waypoint in self.context]
+            views = [*aim.context] or self._source.views(picture.features.descriptor, previous)
+        self.photo, self.context, self._steps = aim.photo, [Waypoint(view) for view in views], self._steps + 1
         obstacles = Obstacles(self._settings.robot.radius_m)
-        obstacles.see(frame.camera, self._features.scan, ORIGIN)
+        obstacles.see(frame.camera, picture.features.scan, ORIGIN)
         filled = (views * self._slots)[: self._slots]  # A context smaller than the agent's is repeated.
-        situation = Situation(Picture(frame.image, self._features), ORIGIN, ORIGIN, obstacles, None, filled, False)
-        action = self._policy.logits(situation).argmax()
+        action = self._policy.logits(
+            Situation(picture, ORIGIN, ORIGIN, obstacles, None, filled, False, aim.photo)
+        ).argmax()
         if action == STOP:
             return End(Outcome.ARRIVED)
         self._policy.made(MOTIONS[action - 1])

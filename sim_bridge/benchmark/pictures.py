@@ -33,7 +33,7 @@ def _plan(
         tail, tip = pixels(np.array([pose, compose(pose, (length_m, 0, 0))])).tolist()
         cv2.arrowedLine(plan, tail, tip, colour, thickness, cv2.LINE_AA, tipLength=0.4)
 
-    if episode.view_points is not None:
+    if episode.view_points is not None and len(episode.view_points):
         cv2.polylines(plan, list(pixels(episode.view_points)[:, None]), True, (170, 225, 185), 3)
     for pose in stored:
         arrow(pose, _GREY, 0.12, 1)

@@ -45,6 +45,7 @@ def evaluate(
     bare: Annotated[bool | None, typer.Option("--bare", help="The store has no odometry and no order.")] = None,
     changed: Annotated[bool | None, typer.Option("--changed", help="Light and furniture change afterwards.")] = None,
     exposed: Annotated[bool | None, typer.Option("--exposed", help="Goal photos have another exposure.")] = None,
+    absent: Annotated[bool | None, typer.Option("--absent", help="Ask for objects that the scene lacks.")] = None,
     distance: Annotated[
         tuple[float, float] | None, typer.Option(help="Nearest and farthest goal, in metres. Default: 1.5 10.")
     ] = None,
@@ -70,7 +71,14 @@ def evaluate(
 
     if video and not out:
         raise RanaError("--video needs --out")
-    given = {"sim": sim, "protocol": protocol, "task": task, "robot": robot, "store_robot": store_robot}
+    given = {
+        "sim": sim,
+        "protocol": protocol,
+        "task": task,
+        "robot": robot,
+        "store_robot": store_robot,
+        "absent": absent,
+    }
     given_too = {"views": views, "tour": tour, "bare": bare, "changed": changed, "exposed": exposed, "oracle": oracle}
     chosen = {**given, **given_too, "distance": distance, "max_steps": max_steps, "success_m": success_m}
     scenes, found = options.find_scenes(scene, dataset, scene_dir, load_conditions(preset, chosen))
@@ -84,7 +92,7 @@ def evaluate(
         settings = make_settings(ROBOTS[conditions.robot].settings() | defaults | values | changes)
         folder = out and out / "".join(f"{name}={value}".replace("/", "_") for name, value in swept.items())
         runs.append((swept, Run(conditions, settings, seed, folder, video)))
-        _check(runs[-1][1], swept, bool(dataset))
+        _check(runs[-1][1], swept)
     with ExitStack() as stack:
         ledgers = [Ledger(run, work, stack) for _, run in runs]
         for (swept, run), ledger in zip(runs, ledgers, strict=True):
@@ -103,14 +111,12 @@ def _sweep(sweep: str | None) -> list[dict[str, str]]:
     return [{name: value} for value in dict.fromkeys(value.strip() for value in values.split(","))]
 
 
-def _check(run: "Run", swept: dict[str, str], listed: bool) -> None:
+def _check(run: "Run", swept: dict[str, str]) -> None:
     """Refuse, or remark on, options that would not do what they say."""
     from sim_bridge.benchmark.paper import paper_context
     from sim_bridge.benchmark.runs import load_models
 
     conditions, kind, brain = run.conditions, run.settings.context.kind, load_models(run.settings)[1]
-    if conditions.task == "object" or (conditions.task == "instance" and not listed):
-        raise RanaError("object goals are not built yet, and instance goals need --dataset")
     if conditions.protocol == "paper":
         used = paper_context(run.settings, brain).kind
         if conditions.oracle and (used == "none" or (conditions.oracle == "pose_graph" and used != "dynamic")):
@@ -152,8 +158,9 @@ def _table(summary: dict[str, Any], by_difficulty: bool) -> str:
     lines.append(f"overruled       {summary['overruled_per_episode']:.2f} stops an episode")
     lines.append(f"refused         {summary['refused_per_episode']:.2f} steps an episode")
     lines.append(f"step            {summary['step_ms']:.0f} ms")
-    for name, part in summary["difficulties"].items() if by_difficulty else ():
+    for name, part in ((summary["difficulties"] if by_difficulty else {}) | summary["categories"]).items():
         lines.append(f"{name:16}" + "success {success:.3f}, spl {spl:.3f}, {episodes} episodes".format(**part))
+    lines += [f"{'outcome':16}{count}: {name}" for name, count in summary["outcomes"].items() if summary["categories"]]
     lines += [f"failed          {count}: {cause}" for cause, count in summary["causes"].items()]
     for name, gain in summary.get("against", {}).items():
         interval = "  (95%: {:+.3f} to {:+.3f})".format(*gain["interval"]) if gain["interval"] else ""

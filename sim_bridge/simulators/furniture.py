@@ -19,6 +19,7 @@ from sim_bridge.simulators.scene import Surface, to_surface
 class Model:
     """Stands on the origin and faces +X. `size` is its depth, width and height."""
 
+    key: str
     category: str
     surfaces: list[Surface]
     size: Array
@@ -35,5 +36,5 @@ def catalogue() -> dict[str, list[Model]]:
     for row in json.loads((assets / "furniture.json").read_bytes()):
         surfaces = parts[row["key"]]
         size = np.ptp(np.concatenate([surface.triangles for surface in surfaces]).reshape(-1, 3), axis=0)
-        models[row["category"]].append(Model(row["category"], surfaces, size))
+        models[row["category"]].append(Model(row["key"], row["category"], surfaces, size))
     return dict(models)

@@ -171,7 +171,7 @@ class RoomBuilder:
             spot = compose(pose, (0, 0 if screen else rng.uniform(-0.25, 0.25) * model.size[1], 0))
             self._put(self._pick("tv" if screen else "ornament"), Pose2.of(spot), model.size[2])
         surfaces = range(first, len(self._scene.surfaces))
-        self._scene.things.append(Thing(model.category, pose, lift_m, tuple(model.size.tolist()), surfaces))
+        self._scene.things.append(Thing(model.category, pose, lift_m, tuple(model.size.tolist()), surfaces, model.key))
 
     def _stand(self, category: str) -> None:
         """Against a wall, with a way past it left clear."""

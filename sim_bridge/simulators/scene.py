@@ -43,6 +43,7 @@ class Thing:
     lift_m: float
     size_m: tuple[float, float, float]
     surfaces: range
+    model: str
 
 
 @dataclass

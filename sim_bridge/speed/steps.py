@@ -80,7 +80,7 @@ def _replay(
     retriever, robot = trial.retriever, trial.simulator.robot
     goal = retriever.library.vision.encode(drive.photo, robot.camera)
     policy, context = (
-        AgentPolicy(brain, Picture(drive.photo, goal), retriever.picture, np.random.default_rng(0)),
+        AgentPolicy(brain, retriever.picture, np.random.default_rng(0)),
         list[str](),
     )
     for step, (image, motion) in enumerate(zip(drive.images, drive.motions, strict=True)):
@@ -88,7 +88,16 @@ def _replay(
         context = retriever.context(_DYNAMIC, encoder(image)[0], goal.descriptor, context)
         # CroCo reads the image alone, so the features, the odometry and the obstacles are never looked at.
         thought = policy.think(
-            Situation(Picture(image, goal), ORIGIN, ORIGIN, Obstacles(robot.radius_m), None, context, False)
+            Situation(
+                Picture(image, goal),
+                ORIGIN,
+                ORIGIN,
+                Obstacles(robot.radius_m),
+                None,
+                context,
+                False,
+                Picture(drive.photo, goal),
+            )
         )
         policy.made(motion)
         times["exported"].append(1000 * (time.perf_counter() - started_s))

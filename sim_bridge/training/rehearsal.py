@@ -14,9 +14,10 @@ from rana_ros.core.values import STEP_M, TURN_RAD, Action
 from rana_ros.navigation.agent import AgentPolicy, Brain, Thought
 from rana_ros.navigation.driver import REPLAN_M, course_of
 from rana_ros.navigation.follower import turn_towards
-from rana_ros.navigation.goal import ARRIVED_M, CONFIRMING_FRAMES, IN_SIGHT_RAD
+from rana_ros.navigation.goal import CONFIRMING_FRAMES
 from rana_ros.navigation.guide import LOOK_ROUND_RAD
 from rana_ros.navigation.obstacles import Obstacles
+from rana_ros.navigation.photo_goal import ARRIVED_M, IN_SIGHT_RAD
 from rana_ros.navigation.policy import Choice, Course, Situation
 from rana_ros.perception.features import Picture
 from rana_ros.retrieval.ground import CELL_M
@@ -41,7 +42,8 @@ class Rehearsal:
         self._goal = self._told_spot = episode.goal
         image = simulator.photo(episode.goal)
         self._photo = self._told_goal = library.vision.encode(image, simulator.robot.camera)
-        self._policy = AgentPolicy(brain, Picture(image, self._photo), library.picture, rng)
+        self._policy = AgentPolicy(brain, library.picture, rng)
+        self._picture = Picture(image, self._photo)
         self._views = [view.id for view in library.views]
         spots = np.array([*(trial.truth.spots[view] for view in self._views), episode.goal])
         self._poses, self._heights = spots[:, :3], spots[:, 3]
@@ -87,6 +89,7 @@ class Rehearsal:
             course=self._course(turn_rad) if self._kind == "linked" else None,
             context=self._context,
             matched=self._matches >= CONFIRMING_FRAMES,
+            photo=self._picture,
         )
         if turn_rad is None:
             motion = advise(simulator.floor, pose, self._path(self._goal), np.zeros((0, 2)))

@@ -1,0 +1,58 @@
+"""Things of one label: the detections that several views agree on, and whose size fits."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from rana_ros.core.geometry import Array, invert, length, transform
+from rana_ros.core.shapes import GRID
+from rana_ros.language.interface import Thing
+from rana_ros.language.things import Glimpse, Group, facing, glimpse_in, group, to_thing
+from rana_ros.perception.detector import Detection
+from rana_ros.perception.features import Features
+from rana_ros.retrieval.library import Library
+from rana_ros.retrieval.retriever import Atlas
+
+LEAST_SCORE, SURE_SCORE, LEAST_SHARE = 0.6, 0.93, 0.27
+_LEAST_VIEWS, _BEST_VIEWS = 2, 3
+_MOST_THINGS = 50
+_WIDTHS_M = {"chair": (0.25, 1.1), "couch": (1.2, 4.0), "toilet": (0.2, 0.8), "bed": (0.8, 3.0)}
+"""The detector takes these for each other, but their sizes differ."""
+
+
+def detected_glimpses(features: Features, detections: Sequence[Detection], label: str) -> list[Glimpse]:
+    found = (
+        glimpse_in(features, one.box, one.score) for one in detections if one.label == label and one.score > LEAST_SCORE
+    )
+    return [glimpse for glimpse in found if glimpse]
+
+
+def detected_things(
+    library: Library, atlas: Atlas, detections: Mapping[int, list[Detection]], label: str
+) -> list[Thing]:
+    """The best supported first."""
+    showing = [row for row, found in detections.items() if any(one.label == label for one in found)]
+    seen = [(row, one) for row in showing for one in detected_glimpses(library.features(row), detections[row], label)]
+    looked = np.array([row for row in detections if row < len(atlas.layout.views)], int)
+    things: list[Thing] = []
+    for found in group(atlas, seen):
+        score, (least_m, most_m) = float(np.sort(found.scores)[-_BEST_VIEWS:].mean()), _WIDTHS_M.get(label, (0, np.inf))
+        plausible = least_m < np.median([one.width_m for one in found.glimpses]) < most_m
+        if len(things) < _MOST_THINGS and len(found.rows) >= _LEAST_VIEWS and score > SURE_SCORE and plausible:
+            able = _able_to_see(library, atlas, looked, found)
+            if np.isin(able, found.rows).sum() >= LEAST_SHARE * len(able):
+                things.append(to_thing(atlas, found, score))
+    return things
+
+
+def _able_to_see(library: Library, atlas: Atlas, rows: Array, found: Group) -> list[int]:
+    """A false detection comes and goes, while most views that have a true thing in sight detect it."""
+    able = []
+    for row in facing(atlas, rows, found).tolist():
+        features, point = library.features(row), transform(invert(atlas.layout.poses[row]), found.centre)
+        across, down, depth = features.grid.projection @ [*point, 1]
+        column, line = np.clip(np.rint(np.array([across, down]) / depth), 0, GRID - 1).astype(int)
+        seen_m = length(features.sights[line * GRID + column]) * atlas.layout.scale(features.camera)
+        if seen_m > length(point) - 0.3 - found.radius_m / 2:
+            able.append(row)
+    return able

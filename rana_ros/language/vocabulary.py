@@ -1,0 +1,62 @@
+"""Which of the detector's labels a user's words stand for, if any."""
+
+from collections.abc import Sequence
+
+from rana_ros.core.errors import RanaError
+from rana_ros.perception.text import Sentences
+
+MOST_CHARACTERS = 200
+_LEAST_COSINE, _MARGIN = 0.7, 0.03
+_OTHER_NAMES = {
+    "chair": "armchair, seat, dining chair, office chair",
+    "couch": "sofa, settee",
+    "potted plant": "plant, houseplant, flower pot",
+    "tv": "television, tv monitor, telly, tv set, screen, monitor",
+    "toilet": "lavatory, loo, wc",
+    "dining table": "table, kitchen table",
+    "refrigerator": "fridge, freezer",
+    "oven": "stove, cooker",
+    "sink": "washbasin, basin",
+    "cell phone": "phone, mobile phone",
+    "bicycle": "bike",
+    "remote": "remote control",
+    "cup": "mug",
+}
+_NOT_DETECTED = (
+    "toilet paper, toilet brush, bathroom, bedroom, kitchen, living room, bedside table, bed sheet, pillow, cushion, "
+    "blanket, tv stand, tv cabinet, bookshelf, bookcase, desk, coffee table, table lamp, lamp, cupboard, wardrobe, "
+    "wheelchair, stool, bathtub, shower, washing machine, dishwasher, door, window, mirror, picture, shelf, bin, "
+    "phone charger, plant food, watering can, fridge magnet, oven glove, cat food, dog food, dog bed, cat bed"
+)
+"""Words near a label in meaning, that name something else."""
+
+
+def clean_words(words: str) -> str:
+    words = " ".join(words.split())
+    if not (0 < len(words) <= MOST_CHARACTERS and words.isprintable()):
+        raise RanaError(f"name a thing in 1 to {MOST_CHARACTERS} printable characters")
+    return words
+
+
+class Vocabulary:
+    def __init__(self, labels: Sequence[str], sentences: Sentences) -> None:
+        known = [label for label in labels if label != "N/A"]
+        others = {name: label for label in known for name in _OTHER_NAMES.get(label, label).split(", ")}
+        self._labels: dict[str, str | None] = {**dict.fromkeys(_NOT_DETECTED.split(", ")), **others}
+        self._labels |= {label: label for label in known}
+        self._sentences, self._embeddings = sentences, sentences([*self._labels])
+
+    def label(self, words: str) -> str | None:
+        """The nearest name in meaning must be near, and nearer than any that stands for something else."""
+        name = words.casefold().replace("_", " ").strip(" .!?\"'")
+        for article in ("the ", "a ", "an ", "my ", "nearest "):
+            name = name.removeprefix(article)
+        if name in self._labels:
+            return self._labels[name]
+        cosines = self._embeddings @ self._sentences([name])[0]
+        near = {
+            label
+            for label, cosine in zip(self._labels.values(), cosines, strict=True)
+            if cosine > cosines.max() - _MARGIN
+        }
+        return near.pop() if cosines.max() > _LEAST_COSINE and len(near) == 1 else None
