@@ -37,7 +37,7 @@ robot: .venv/.created
 demo: setup
 	.venv/bin/rana demo
 
-test: setup lint
+test: setup lint .venv/clip
 	.venv/bin/pytest
 
 lint: .venv/.packages
@@ -45,6 +45,10 @@ lint: .venv/.packages
 	.venv/bin/ruff format --check . scripts/*
 	.venv/bin/mypy
 	.venv/bin/lint-imports
+
+# Kept apart for the one test that needs it: PyPI's torchvision does not import beside every build of PyTorch.
+.venv/clip: | .venv/.packages
+	.venv/bin/pip install --no-deps --target $@ open_clip_torch timm torchvision ftfy wcwidth
 
 # The environment is also an ament prefix, so that `ros2 launch` finds the package once it is activated.
 .venv/.created:

@@ -5,7 +5,7 @@ from setuptools import find_packages, setup
 setup(
     name="rana_ros",
     version="0.1.0",
-    description="Drive a robot with one camera to a photo, using pictures that it stored earlier.",
+    description="Drive a robot with one camera to a photo or an object, using pictures that it stored earlier.",
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=["rana_ros*", "sim_bridge*"]),

@@ -59,7 +59,7 @@ def running(
     store, bridge = folder / "store", {"scene": HOUSE, "speed": 2.0, **(bridge or {})}
     if toured:
         shutil.copytree(toured[0].library.store.folder, store)
-    settings = {"use_sim_time": True, "store": str(store), **ROBOTS["paper"].settings(), **more}
+    settings = {"use_sim_time": True, "store": str(store), "objects.index": False, **ROBOTS["paper"].settings(), **more}
     settings = {name: value for name, value in settings.items() if value is not None}
     with Nodes(folder / "logs", namespace) as started, Client(namespace, timeout_s=30) as client:
         started.start("habitat_bridge", bridge)

@@ -16,7 +16,7 @@ from test_networks import SMALL
 from rana_ros.core.architecture import Architecture, CrocoShape
 from rana_ros.core.bundle import Bundle
 from rana_ros.core.errors import RanaError
-from rana_ros.core.settings import ModelSettings, make_model, read_settings
+from rana_ros.core.settings import ModelSettings, Settings, make_model, read_settings
 from rana_ros.networks.agent import Agent
 from rana_ros.networks.checkpoints import Checkpoint, read_checkpoint
 from sim_bridge.training.agent_recipe import AgentRecipe, Ppo, Worlds
@@ -45,7 +45,7 @@ def curve(out, name):
 
 
 def train(stage, out, values, start=None):
-    return train_stage(stage, make_model(AgentRecipe, values), start, ModelSettings(), out, lambda *_: None)
+    return train_stage(stage, make_model(AgentRecipe, values), start, Settings(), out, lambda *_: None)
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +55,7 @@ def practice():
     torch.nn.init.normal_(agent.action_distribution["linear"].weight, std=0.1)
     agent.action_distribution["linear"].bias.data[0] = -4
     worlds = Worlds(scenes="house:1000", views=60, random_context=0.3, wrong_context=0.3)
-    return agent, Practice(agent, AgentRecipe(worlds=worlds), ModelSettings(), lambda *_: None)
+    return agent, Practice(agent, AgentRecipe(worlds=worlds), Settings(), lambda *_: None)
 
 
 @pytest.mark.parametrize("name", ["agent", "paper"])

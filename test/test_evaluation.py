@@ -112,4 +112,5 @@ def test_the_oracles_show_the_goal_all_round_and_the_way_there(simulator, vision
 @pytest.mark.parametrize("preset", PRESETS)
 def test_a_preset_is_the_papers_protocol(preset):
     conditions = load_conditions(preset, {"views": None})
-    assert (conditions.protocol, conditions.max_steps, conditions.robot) == ("paper", 1000, "paper")
+    assert (conditions.protocol, conditions.sim, conditions.success_m) == ("paper", "habitat", conditions.reach_m)
+    assert (conditions.max_steps, conditions.robot) == ((500, "locobot") if "trained" in preset else (1000, "paper"))

@@ -2,6 +2,7 @@
 
 import os
 import pathlib
+import re
 import resource
 import signal
 import subprocess
@@ -41,12 +42,12 @@ def robot(toured, tmp_path_factory):
         yield started
 
 
-def test_the_demo_tours_arrives_and_reports(rana, tmp_path):
-    result = rana("demo", "--scene", HOUSE, "--goals", 1, "--out", tmp_path)
+def test_the_demo_tours_with_one_robot_arrives_with_another_and_reports(rana, server, tmp_path):
+    result = rana("demo", "--fleet", "--scene", HOUSE, "--goals", 1, "--out", tmp_path)
     assert result.returncode == 0, result.stderr
-    outcome = result.stdout.splitlines()[-2]
-    assert outcome.startswith("Goal 1: arrived")
-    assert float(outcome.split()[-2]) < 1
+    for start in ("Goal 1: arrived", "Object goal: arrived"):
+        (outcome,) = [line for line in result.stdout.splitlines() if line.startswith(start)]
+        assert float(re.findall(r"([\d.]+) m", outcome)[-1]) < 1
     page = (tmp_path / "report.html").read_text("utf-8")
     assert 'class="outcome arrived"' in page
     assert "linked context at the start" in page

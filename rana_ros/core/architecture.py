@@ -5,10 +5,10 @@ from typing import Literal
 from pydantic import Field
 
 from rana_ros.core.settings import Section
+from rana_ros.core.values import Action, Motion, Tilt
 
 STOP = 0
-"""Among the logits, which then follow the order of `Action`, as DEBiT's do."""
-ACTIONS = 4
+"""Among the logits, which then follow the order of `Architecture.motions`, as DEBiT's do."""
 STATE = 512
 MONOCULAR = 512
 LIGHT_PAIR = 12
@@ -70,6 +70,25 @@ class Architecture(Section):
     context: Literal["none", "static", "dynamic", "linked"] = "linked"
     fusion: Literal["gumbel", "attention"] = "attention"
     size: int = Field(default=8, ge=2, le=64, description="N, the views in a context")
+    task: Literal["image", "object"] = Field(default="image", description="`object` is the agent of RANa's section 6")
+    clip_width: int = Field(default=512, ge=1, description="Of OpenCLIP's features, for that agent")
+
+    @property
+    def motions(self) -> list[Motion]:
+        return [*Action, *(Tilt if self.task == "object" else ())]
+
+    @property
+    def actions(self) -> int:
+        return 1 + len(self.motions)
+
+    @property
+    def goal(self) -> int:
+        return 2 * self.clip_width if self.task == "object" else self.pair
+
+    @property
+    def item(self) -> int:
+        """Equation 1's two halves, of which an object goal has only the first."""
+        return self.pair * (1 if self.task == "object" else 2)
 
     @property
     def croco(self) -> CrocoShape | None:
@@ -86,11 +105,11 @@ class Architecture(Section):
         `previous` is 0 at the start, and otherwise 1 more than the last action's logit. `items` are equation 1's.
         `waypoints` hold bearing, distance and confidence, and `noise` is Gumbel noise.
         """
-        shapes: dict[str, tuple[int, ...]] = {"monocular": (MONOCULAR,), "goal": (self.pair,), "previous": ()}
+        shapes: dict[str, tuple[int, ...]] = {"monocular": (MONOCULAR,), "goal": (self.goal,), "previous": ()}
         if not self.croco:
             shapes["clearance"] = (HEADINGS,)
         if self.context != "none":
-            shapes["items"] = (self.size, 2 * self.pair)
+            shapes["items"] = (self.size, self.item)
             if self.context == "linked":
                 shapes["waypoints"] = (self.size, 3)
             if self.fusion == "gumbel":

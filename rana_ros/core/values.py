@@ -19,6 +19,16 @@ class Action(Enum):
     RIGHT = Pose2(yaw=-TURN_RAD)
 
 
+class Tilt(Enum):
+    """Habitat's two more actions for ObjectNav, each with its change of the camera's pitch in degrees."""
+
+    UP = -30.0
+    DOWN = 30.0
+
+
+Motion = Action | Tilt
+
+
 class Outcome(str, Enum):
     ARRIVED = "arrived"
     GOAL_NOT_FOUND = "goal not found"

@@ -60,7 +60,7 @@ class ViewIndex(Generic[_Made]):
 
 
 def detection_index(library: Library, detector: Detector) -> ViewIndex[list[Detection]]:
-    name = f"objects-{detector.checksum}"
+    name = f"detections-{detector.checksum}"
     return ViewIndex(
         library, name, lambda image: _DETECTIONS.dump_json(detector(image)), _DETECTIONS.validate_json, True
     )

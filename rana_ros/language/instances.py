@@ -1,14 +1,13 @@
 """Finding the thing in the middle of a photo, which came from any camera, in other pictures."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 from rana_ros.core.camera import Camera
-from rana_ros.core.geometry import Array
-from rana_ros.core.shapes import CELLS, CODES, GRID, IMAGE_PX
+from rana_ros.core.geometry import Array, length
+from rana_ros.core.shapes import CELLS, CODES, COLOUR, GRID, IMAGE_PX
 from rana_ros.language.interface import Thing
 from rana_ros.language.things import Glimpse, glimpse_at, group, to_thing
 from rana_ros.perception.features import Features
@@ -20,58 +19,70 @@ ZOOMS = (1.0, 0.7, 0.45)
 """A photo shows its thing larger than most views do, so it is also encoded shrunk."""
 _MIDDLE = 0.3
 _SEARCHED, _COMPARED, _MOST_THINGS = 1000, 60, 3
-_LEAST_SCORE, _RIVAL_SHARE = 0.28, 0.85
-_LIVE_SCORES = (0.4, 0.5)
-"""Other places seldom reach the first, and the thing itself mostly reaches the second."""
+_LEAST_SCORE, _RIVAL_SHARE = 0.25, 0.85
+"""A place that does not show the thing seldom reaches the first."""
+_LIVE_SHARES = np.array([0.45, 0.7])
+_COLOUR_SLACK = 0.5
 _LEAST_COSINE, _SLACK_PATCHES = 0.45, 1.6
+
+
+@dataclass(frozen=True)
+class _Zoom:
+    """The patches that the photo fills. `off_centre` is 1 at the middle of its edges."""
+
+    codes: Array
+    colours: Array
+    cells: Array
+    off_centre: Array
+
+    @property
+    def weights(self) -> Array:
+        weights = 0.25 + np.exp(-((self.off_centre / 0.6) ** 2))
+        return np.asarray(weights / weights.sum())
+
+    def match(self, other: Features, codes: Array) -> tuple[float, Array]:
+        """The share of the photo whose partners agree on one mapping and in colour, and the partners of its middle."""
+        cosines = self.codes @ codes.T
+        partners, best = cosines.argmax(1), cosines.max(1)
+        kept, targets = (
+            (best > _LEAST_COSINE) & (best > cosines.max(0)[partners] - 0.1),
+            CELLS[partners].astype(np.float32),
+        )
+        mapping = None
+        if kept.sum() >= 6:
+            mapping, _ = cv2.estimateAffine2D(self.cells[kept], targets[kept], None, cv2.RANSAC, _SLACK_PATCHES, 100)
+        if mapping is None or not _is_plausible(mapping[:, :2]):
+            return 0.0, partners[:0]
+        agree = kept & (length(self.cells @ mapping[:, :2].T + mapping[:, 2] - targets) < _SLACK_PATCHES)
+        if (middle := agree & (self.off_centre < 2 * _MIDDLE)).sum() < 3:
+            return 0.0, partners[:0]
+        tints = self.colours - other.patches[partners, COLOUR]
+        alike = np.exp(-((tints - np.median(tints[agree], axis=0)) ** 2).mean(1) / _COLOUR_SLACK**2)
+        score = float(self.weights @ (agree * alike * (best - _LEAST_COSINE)) / (1 - _LEAST_COSINE))
+        return score, partners[middle & (self.off_centre <= max(_MIDDLE, np.sort(self.off_centre[middle])[2]))]
 
 
 class Instance:
     def __init__(self, image: Array, vision: Vision) -> None:
-        camera = Camera.from_hfov(IMAGE_PX, IMAGE_PX, 70, 1.2)
-        self._zooms = []
-        for zoom in ZOOMS:
+        camera, self._zooms = Camera.from_hfov(IMAGE_PX, IMAGE_PX, 70, 1.2), list[_Zoom]()
+        for zoom in ZOOMS[::-1]:
             canvas, half = _shrunk(image, zoom)
             shares = np.abs(CELLS + 0.5 - GRID / 2) / (GRID * half)
-            inside = np.flatnonzero((shares < 1).all(1))
-            features = vision.encode(canvas, camera)
-            self._zooms.append(
-                (_codes(features)[inside], CELLS[inside].astype(np.float32), np.hypot(*shares[inside].T))
-            )
-            if zoom == ZOOMS[0]:
-                self.features = features
+            inside, self.features = (shares < 1).all(1), vision.encode(canvas, camera)
+            parts = _codes(self.features), self.features.patches[:, COLOUR], CELLS.astype(np.float32), length(shares)
+            self._zooms.append(_Zoom(*(part[inside] for part in parts)))
 
-    def likeness(self, others: Sequence[Features]) -> Array:
+    def likeness(self, other: Features) -> float:
         """Quick, for a shortlist: how well the photo's patches find partners, wherever they lie."""
-        found = np.zeros(len(others))
-        for codes, _, off_centre in self._zooms:
-            weights = _weights(off_centre)
-            best = np.array([(codes @ _codes(one).T).max(1) for one in others])
-            found = np.maximum(found, np.maximum(best - _LEAST_COSINE, 0) @ weights / weights.sum())
-        return found
+        codes = _codes(other).T
+        return max(
+            float(np.maximum((one.codes @ codes).max(1) - _LEAST_COSINE, 0) @ one.weights) for one in self._zooms
+        )
 
     def glimpse(self, other: Features) -> Glimpse | None:
-        """Its score is the share of the photo, weighted towards the middle, whose partners agree on one mapping."""
-        best_score, patches, theirs = 0.0, np.zeros(0, int), _codes(other)
-        for codes, cells, off_centre in self._zooms:
-            cosines = codes @ theirs.T
-            partners, strength = cosines.argmax(1), cosines.max(1) - _LEAST_COSINE
-            strength *= cosines.max(1) > cosines.max(0)[partners] - 0.1
-            if (kept := strength > 0).sum() < 6:
-                continue
-            targets = CELLS[partners].astype(np.float32)
-            mapping, _ = cv2.estimateAffine2D(cells[kept], targets[kept], None, cv2.RANSAC, _SLACK_PATCHES, 200, 0.99)
-            if mapping is None or not _is_plausible(mapping[:, :2]):
-                continue
-            agree = kept & (np.hypot(*(cells @ mapping[:, :2].T + mapping[:, 2] - targets).T) < _SLACK_PATCHES)
-            weights, middle = _weights(off_centre), agree & (off_centre < 2 * _MIDDLE)
-            score = float((weights * agree) @ strength / weights.sum() / (1 - _LEAST_COSINE))
-            if score > best_score and middle.sum() >= 3:
-                best_score, patches = (
-                    score,
-                    partners[middle & (off_centre <= max(_MIDDLE, np.sort(off_centre[middle])[2]))],
-                )
-        return glimpse_at(other, patches, best_score) if best_score else None
+        codes = _codes(other)
+        score, patches = max((zoom.match(other, codes) for zoom in self._zooms), key=lambda found: found[0])
+        return glimpse_at(other, patches, score) if score else None
 
 
 def _shrunk(image: Array, zoom: float) -> tuple[Array, Array]:
@@ -87,10 +98,6 @@ def _codes(features: Features) -> Array:
     return np.asarray(codes / np.linalg.norm(codes, axis=1, keepdims=True))
 
 
-def _weights(off_centre: Array) -> Array:
-    return np.asarray(0.25 + np.exp(-((off_centre / 0.6) ** 2)))
-
-
 def _is_plausible(linear: Array) -> bool:
     """Neither mirrored, nor turned far, nor squashed."""
     most, least = np.linalg.svd(linear, compute_uv=False)
@@ -99,16 +106,16 @@ def _is_plausible(linear: Array) -> bool:
     )
 
 
-def instance_glimpses(instance: Instance, features: Features) -> list[Glimpse]:
-    """In a robot's frame. One that matches well has the score 1."""
+def instance_glimpses(instance: Instance, features: Features, stored_score: float) -> list[Glimpse]:
+    """In a robot's frame. One that matches nearly as well as the stored views did has the score 1."""
     glimpse = instance.glimpse(features)
-    sureness = float(np.interp(glimpse.score, _LIVE_SCORES, (0, 1))) if glimpse else 0.0
+    sureness = float(np.interp(glimpse.score, np.maximum(stored_score, 0.4) * _LIVE_SHARES, (0, 1))) if glimpse else 0.0
     return [replace(glimpse, score=sureness)] if glimpse and sureness else []
 
 
 def instance_views(library: Library, instance: Instance) -> list[tuple[int, Glimpse]]:
     rows = library.nearest(instance.features.gist, _SEARCHED)[1]
-    rows = rows[np.argsort(-instance.likeness([library.features(row) for row in rows]))]
+    rows = rows[np.argsort([-instance.likeness(library.features(row)) for row in rows])]
     loose = [row for row in rows[:_COMPARED].tolist() if not library.views[row].lens_known]
     glimpses = (
         (row, instance.glimpse(library.features(row))) for row in library.varied(rows.tolist(), _COMPARED, 2) + loose

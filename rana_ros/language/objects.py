@@ -13,7 +13,7 @@ from rana_ros.perception.features import Features
 from rana_ros.retrieval.library import Library
 from rana_ros.retrieval.retriever import Atlas
 
-LEAST_SCORE, SURE_SCORE, LEAST_SHARE = 0.6, 0.93, 0.27
+LEAST_SCORE, SURE_SCORE, LEAST_SHARE = 0.6, 0.96, 0.2
 _LEAST_VIEWS, _BEST_VIEWS = 2, 3
 _MOST_THINGS = 50
 _WIDTHS_M = {"chair": (0.25, 1.1), "couch": (1.2, 4.0), "toilet": (0.2, 0.8), "bed": (0.8, 3.0)}

@@ -14,8 +14,8 @@ from rana_ros.perception.features import Features
 from rana_ros.retrieval.interface import UNPLACED
 from rana_ros.retrieval.retriever import Atlas
 
-STAND_M = 0.55
-"""From the middle of the base to a thing's surface, for a robot of no width."""
+STAND_M = 0.7
+"""From the middle of the base to a thing's surface."""
 FARTHEST_M = 6.0
 _INNER, _ABOVE_FLOOR_M = 0.75, 0.1
 _SOLID = 0.55

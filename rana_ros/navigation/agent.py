@@ -9,12 +9,12 @@ from cachetools import LRUCache
 from pydantic import ValidationError
 
 from rana_ros.camera.images import square
-from rana_ros.core.architecture import ACTIONS, ARCHITECTURE, HEADINGS, STATE, STOP, Architecture
+from rana_ros.core.architecture import ARCHITECTURE, HEADINGS, STATE, STOP, Architecture
 from rana_ros.core.bundle import Bundle
 from rana_ros.core.errors import RanaError
 from rana_ros.core.geometry import ORIGIN, Array, length, transform
 from rana_ros.core.settings import ModelSettings
-from rana_ros.core.values import STEP_M, Action
+from rana_ros.core.values import STEP_M, Action, Motion
 from rana_ros.navigation.follower import free_heading
 from rana_ros.navigation.policy import Choice, Course, Situation
 from rana_ros.perception.binocular import Binocular, CrocoBinocular, LightBinocular
@@ -24,7 +24,7 @@ from rana_ros.perception.vision import Vision
 
 Core = Callable[..., Sequence[Array]]
 """From the state and `Architecture.inputs`, by name, to the logits, the value and the next state."""
-MOTIONS = list(Action)
+_DRIVING = list(Action)
 _REMEDY = "set models.agent to a folder that `rana train` or `rana export CHECKPOINT` wrote"
 _ENTRY_BYTES = 500
 _KEPT_PHOTOS = 9
@@ -79,14 +79,16 @@ class AgentPolicy:
         self._brain, self._stored, self._rng = brain, stored, rng
         self._photos: LRUCache[int, tuple[Any, Any]] = LRUCache(_KEPT_PHOTOS)
         self._state, self._reversals, self._turns = np.zeros(STATE, np.float32), 0, 0
-        self._last: Action | None = None
+        self._last: Motion | None = None
         self._image: Array | None = None
         self.thought: Thought | None = None
-        self._noise = rng.gumbel(size=ACTIONS + brain.shape.size)
+        self._noise = rng.gumbel(size=brain.shape.actions + brain.shape.size)
 
     def logits(self, situation: Situation) -> Array:
         """The largest is the action to take."""
-        logits = self.think(situation).logits + (self._noise[:ACTIONS] if situation.course is None else 0)
+        logits = self.think(situation).logits + (
+            self._noise[: self._brain.shape.actions] if situation.course is None else 0
+        )
         if not np.isfinite(logits).all():
             raise RanaError("the agent's network gave values that are not numbers")
         return np.asarray(logits)
@@ -94,12 +96,12 @@ class AgentPolicy:
     def choose(self, situation: Situation) -> Choice:
         logits = self.logits(situation)
         if situation.obstacles.in_the_way(situation.odom):
-            logits[1 + MOTIONS.index(Action.FORWARD)] = -np.inf
+            logits[1 + _DRIVING.index(Action.FORWARD)] = -np.inf
         if situation.course and situation.course.points is not None and self._reversals >= _MOST_REVERSALS:
-            logits[1 + MOTIONS.index(Action.LEFT if self._last is Action.RIGHT else Action.RIGHT)] = -np.inf
-        return Choice(MOTIONS[logits[1:].argmax()], bool(logits.argmax() == STOP))
+            logits[1 + _DRIVING.index(Action.LEFT if self._last is Action.RIGHT else Action.RIGHT)] = -np.inf
+        return Choice(_DRIVING[logits[1:].argmax()], bool(logits.argmax() == STOP))
 
-    def made(self, motion: Action) -> None:
+    def made(self, motion: Motion) -> None:
         assert self.thought
         undone = {self._last, motion} == {Action.LEFT, Action.RIGHT}
         self._reversals = 0 if motion is Action.FORWARD else self._reversals + undone
@@ -123,11 +125,11 @@ class AgentPolicy:
         known = {
             "monocular": self._monocular,
             "goal": goal,
-            "previous": 2 + MOTIONS.index(self._last) if self._last else 0,
+            "previous": 2 + brain.shape.motions.index(self._last) if self._last else 0,
             "clearance": clearance,
             "items": items,
             "waypoints": waypoints,
-            "noise": self._noise[ACTIONS:],
+            "noise": self._noise[brain.shape.actions :],
         }
         inputs = {name: np.asarray(known[name], np.float32) for name in brain.shape.inputs()}
         logits, value, next_state = brain.core(state=self._state, **inputs)

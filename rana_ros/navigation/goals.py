@@ -37,9 +37,9 @@ class GoalMaker:
         found, instance = self.finding.by_photo(image, robot_camera), Instance(image, self.vision)
 
         def spot(view: Picture) -> list[Glimpse]:
-            return instance_glimpses(instance, view.features)
+            return instance_glimpses(instance, view.features, found.things[0].score)
 
-        return ThingGoal(found, Picture(image, instance.features), spot, False, self.retrieval, self.robot)
+        return ThingGoal(found, Picture(image, instance.features), spot, self.retrieval, self.robot)
 
     def of_words(self, words: str, robot_camera: Camera) -> Goal | None:
         """None while the store is still being searched for objects."""
@@ -53,4 +53,4 @@ class GoalMaker:
         def spot(view: Picture) -> list[Glimpse]:
             return detected_glimpses(view.features, detector(view.image) if detector else [], found.label)
 
-        return ThingGoal(found, None, spot, True, self.retrieval, self.robot)
+        return ThingGoal(found, None, spot, self.retrieval, self.robot)

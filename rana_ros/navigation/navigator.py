@@ -43,6 +43,8 @@ class Navigator:
         brain: Brain | None,
     ) -> None:
         self._vision, self._retrieval, self._settings = vision, retrieval, settings
+        if brain and brain.shape.task != "image":
+            raise RanaError("an ObjectNav agent tilts its camera, so it runs only in `rana eval --protocol paper`")
         kind = settings.context.kind or (brain.shape.context if brain else "linked")
         size = brain.shape.size if brain else settings.context.size
         self._context = settings.context.model_copy(update={"kind": kind, "size": size})

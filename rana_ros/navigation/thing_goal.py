@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rana_ros.core.geometry import ORIGIN, Array, Pose2, bearing, between, invert, length, transform, travel
+from rana_ros.core.geometry import ORIGIN, Array, Pose2, bearing, between, compose, invert, length, transform, travel
 from rana_ros.core.settings import RobotSettings
 from rana_ros.core.values import Outcome, Place
 from rana_ros.language.interface import Found, Thing
@@ -19,15 +19,16 @@ from rana_ros.retrieval.interface import Retrieval, Surroundings
 
 Spotter = Callable[[Picture], list[Glimpse]]
 """The glimpses of the thing in a frame, with scores from 0 to 1."""
-ARRIVED_M, CLOSE_ENOUGH_M = 0.72, 0.88
-"""From the middle of the base to the thing's surface."""
+ARRIVED_M, CLOSE_ENOUGH_M = 0.85, 1.0
+"""From the middle of the base to the thing's surface. The head sees a little too far past thin things."""
 MOST_TRIED = 6
 _FACING_RAD = 0.3
-_WATCHED_M, _LAST_SEEN_M = 3.2, 2.2
+_WATCHED_M, _MEASURED_M = 3.2, 2.2
+"""The robot looks for a thing from the first distance, and trusts its own range to it from the second."""
 _SAME_M = 0.7
 _CONVINCING = 1.5
 """The sum of the scores of the robot's own glimpses."""
-_ROUTED = 6
+_ROUTED = 18
 
 
 @dataclass(frozen=True)
@@ -39,26 +40,30 @@ class _Seen:
     thing: Thing
 
 
+@dataclass(frozen=True, eq=False)
+class _Option:
+    """Somewhere to go: a stand beside a thing, or a `lookout`, which is where its best view was taken."""
+
+    thing: Thing
+    place: Place
+    lookout: bool = False
+
+
 class ThingGoal:
     at_photo, reach_m = False, 0.2
 
     def __init__(
-        self,
-        found: Found,
-        photo: Picture | None,
-        spotter: Spotter,
-        nearest: bool,
-        retrieval: Retrieval,
-        robot: RobotSettings,
+        self, found: Found, photo: Picture | None, spotter: Spotter, retrieval: Retrieval, robot: RobotSettings
     ) -> None:
-        """Things are tried by the length of the route if `nearest`, and else in the order given."""
+        """With no `photo` any of the things will do, and the nearest by route is tried first."""
         self._found, self._spotter, self._retrieval, self._robot = found, spotter, retrieval, robot
         self.view = found.things[0].views[0] if found.things and photo is None else None
         self.photo, self.context = retrieval.picture(self.view) if self.view else photo, list[str]()
-        self._options = [(thing, stand) for thing in found.things for stand in thing.stands]
-        self._nearest, self._sorted = nearest, False
+        self._options = [_Option(thing, stand) for thing in found.things for stand in thing.stands]
+        self._any, self._sorted, self._looked_out = photo is None, False, list[Thing]()
         self._seen: deque[_Seen] = deque(maxlen=12)
-        self._odom, self._seen_at = ORIGIN, ORIGIN
+        self._odom = self._seen_at = ORIGIN
+        self._stored_side: Array | None = None
         self._here: Place | None = None
         self.in_sight, self.places_tried = False, 0
 
@@ -75,46 +80,74 @@ class ThingGoal:
             return
         if not self._sorted:
             self._sort(view, self._here)
-        thing = self._options[0][0]
-        components, (here, centre) = find(self._retrieval, [self._here, thing.centre])
-        expected = between(here, centre)[:2]
+        self._watch(view, self._here, self._options[0])
+        if self._options[0].lookout and self._convinced():
+            del self._options[0]
+            self._sort(view, self._here)
+        self._place_side()
+
+    def _place_side(self) -> None:
+        """Where the store has the surface that the next stand faces, in odometry's frame."""
+        if self._options and self._here:
+            components, (here, stand) = find(self._retrieval, [self._here, self._options[0].place])
+            side = transform(compose(self._seen_at, between(here, stand)), (STAND_M, 0))
+            self._stored_side = side if components[0] == components[1] else None
+
+    def _watch(self, view: Picture, here: Place, option: _Option) -> None:
+        """The spotter is slow, so it runs only where the thing should be in sight."""
+        thing = option.thing
+        components, (robot, centre, target) = find(self._retrieval, [here, thing.centre, option.place])
+        expected, watched_m = between(robot, centre)[:2], max(_WATCHED_M + thing.radius_m, length(target - centre) + 1)
         ahead = abs(bearing(expected)) < np.radians(view.features.camera.hfov_deg) / 2 + 0.3
-        if components[0] != components[1] or length(expected) > _WATCHED_M + thing.radius_m or not ahead:
+        if components[0] != components[1] or length(expected) > watched_m or not ahead:
             return
         glimpses = [one.moved(ORIGIN, self._found.scale) for one in self._spotter(view)]
         glimpse = min(glimpses, key=lambda one: float(length(one.middle[:2] - expected)), default=None)
         if glimpse and length(glimpse.middle[:2] - expected) < _SAME_M + thing.radius_m:
-            range_m = float(length(glimpse.nearest(np.zeros(2))))
-            self._seen.append(_Seen(glimpse.moved(odom), range_m, thing))
-            self.in_sight = range_m < 1.2
+            self._seen.append(_Seen(glimpse.moved(self._odom), float(length(glimpse.nearest(np.zeros(2)))), thing))
+            self.in_sight = not self._convinced()
 
     def _sort(self, view: Picture, here: Place) -> None:
-        """Once, from the first place that the robot is sure of. Unreachable stands go last, but are not dropped."""
-        features, robot, things = view.features, self._robot, [*dict.fromkeys(id(thing) for thing, _ in self._options)]
+        """By the length of the route. A photo's thing keeps its rank, and is first looked at as the photo saw it."""
+        features, robot, first = view.features, self._robot, self._options[0].thing
         leeway_m = 0.0 if robot.shortcuts else robot.leeway_m
         around = Surroundings(
             features.camera, robot.radius_m, np.zeros((1, 3)), features.scan[None], np.zeros((0, 2)), leeway_m
         )
-        components, poses = find(self._retrieval, [here, *(stand for _, stand in self._options)])
+        rivals = [one for one in self._options if one.thing is first or (self._any and not self._sorted)]
+        components, poses = find(self._retrieval, [here, *(one.place for one in rivals)])
         costs_m = 1000 + np.where(components[1:] == components[0], length(poses[1:] - poses[0]), 1000)
-        for number in np.argsort(costs_m)[: 3 * _ROUTED if self._nearest else None]:
-            thing, stand = self._options[number]
-            if (self._nearest or thing is self._options[0][0]) and (
-                route := self._retrieval.route(here, stand, around, 2)
-            ):
+        for number in np.argsort(costs_m)[:_ROUTED]:
+            if route := self._retrieval.route(here, rivals[number].place, around, 2):
                 # A route that ends short of its stand has met furniture.
                 short_m = length(route.points[-1] - between(poses[0], poses[1 + number])[:2])
-                costs_m[number] = travel(route.points)[-1] + 6 * short_m + 0.2 * thing.stands.index(stand)
-        ranks = [0 if self._nearest else things.index(id(thing)) for thing, _ in self._options]
-        self._options, self._sorted = [self._options[number] for number in np.lexsort(np.array([costs_m, ranks]))], True
+                costs_m[number] = travel(route.points)[-1] + 6 * short_m
+        self._options = [rivals[number] for number in np.argsort(costs_m)] + [
+            one for one in self._options if one not in rivals
+        ]
+        if not (self._any or self._sorted):
+            self._look_out_for(first)
+        self._sorted = True
+
+    def _look_out_for(self, thing: Thing) -> None:
+        self._looked_out.append(thing)
+        self._options = sorted(self._options, key=lambda one: one.thing is not thing)
+        self._options.insert(0, _Option(thing, Place(thing.views[0]), lookout=True))
+
+    def _glimpses(self) -> list[_Seen]:
+        return [one for one in self._seen if self._options and one.thing is self._options[0].thing]
+
+    def _convinced(self) -> bool:
+        return sum(one.glimpse.score for one in self._glimpses()) >= _CONVINCING
 
     def _side(self) -> Array | None:
-        """The thing's nearest surface in the robot's frame, once the robot's own glimpses of it convince."""
-        seen = [one for one in self._seen if self._options and one.thing is self._options[0][0]]
-        if sum(one.glimpse.score for one in seen) < _CONVINCING or min(one.range_m for one in seen) > _LAST_SEEN_M:
+        """The thing's nearest surface in the robot's frame, once the robot has seen it for itself."""
+        if not self._convinced() or self._here is None or self._options[0].lookout:
             return None
-        sides = [one.glimpse.nearest(np.array(self._odom)) for one in sorted(seen, key=lambda one: one.range_m)[:3]]
-        return transform(invert(self._odom), np.median(sides, axis=0))
+        near = sorted((one for one in self._glimpses() if one.range_m < _MEASURED_M), key=lambda one: one.range_m)[:3]
+        sides = [one.glimpse.nearest(np.array(self._odom)) for one in near]
+        side = np.median(sides, axis=0) if sides else self._stored_side
+        return None if side is None else transform(invert(self._odom), side)
 
     @property
     def glimpsed(self) -> bool:
@@ -141,8 +174,13 @@ class ThingGoal:
     def hypotheses(self) -> list[Cluster]:
         if self.places_tried >= MOST_TRIED or not self._options:
             return []
-        places, side = [stand for _, stand in self._options], self._side()
-        if side is not None and self._here and length(side) < _LAST_SEEN_M:
+        places, side = [one.place for one in self._options], self._side()
+        if (
+            side is not None
+            and self._here
+            and length(side) < _MEASURED_M
+            and any(one.range_m < _MEASURED_M for one in self._glimpses())
+        ):
             gap_m = 0.0 if self.matched(ARRIVED_M) else length(side) - STAND_M - self._wider_m
             stand = Pose2.at(side * gap_m / length(side), float(bearing(side)))
             places[0] = self._here.moved(between(self._seen_at, self._odom)).moved(stand)
@@ -153,13 +191,19 @@ class ThingGoal:
         return False
 
     def leave(self, place: Place) -> None:
-        """A thing that was not seen from one stand gets one more chance, after the others have had theirs."""
-        number = next((number for number, (_, stand) in enumerate(self._options) if stand == place), 0)
-        (thing, _), self.places_tried = self._options.pop(number), self.places_tried + 1
-        if not any(one.thing is thing for one in self._seen):
-            same = [option for option in self._options if option[0] is thing]
-            self._options = [option for option in self._options if option[0] is not thing] + same[:1] * (len(same) > 1)
-        self._seen.clear()
+        """A thing that was not seen from beside it is looked for from its lookout, and is then given up."""
+        left = next((one for one in self._options if one.place == place), self._options[0])
+        self.places_tried, convinced = self.places_tried + 1, self._convinced()
+        others = [one for one in self._options if one.thing is left.thing and one is not left and not one.lookout]
+        if convinced:
+            self._options.remove(left)
+        elif left.thing not in self._looked_out:
+            self._look_out_for(left.thing)
+        elif left.lookout and others and not self._any:  # The lookout may be cut off, while the thing is not.
+            self._options.remove(left)
+        else:
+            self._options = [one for one in self._options if one.thing is not left.thing]
+        self._place_side()
 
     def failure(self, first: End | None) -> End:
         if first and first.outcome is Outcome.BLOCKED:

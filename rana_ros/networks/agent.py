@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
-from rana_ros.core.architecture import ACTIONS, HEADINGS, MONOCULAR, STATE, Architecture
+from rana_ros.core.architecture import HEADINGS, MONOCULAR, STATE, Architecture
 from rana_ros.networks.context import WAYPOINT, AttentionEncoder, GumbelSelector, describe_waypoints
 from rana_ros.networks.croco import Croco
 from rana_ros.networks.monocular import Monocular
@@ -24,19 +24,21 @@ class Perception(nn.Module):
         super().__init__()
         self.shape, self.monocular_encoder = shape, Monocular(shape.camera_px)
         self.binocular_encoder = Croco(shape.croco, shape.adapters) if shape.croco else None
-        self.prev_action_embedding = nn.Embedding(ACTIONS + 1, _PREVIOUS)
+        self.prev_action_embedding = nn.Embedding(shape.actions + 1, _PREVIOUS)
         # CroCo's tokens show the room as well as the goal. The light head's pose does not, so free space joins it.
-        self.scene_encoder, goal, room = None, shape.pair, 0
+        self.scene_encoder, goal, room = None, shape.goal, 0
         if not shape.croco:
             goal, room = _SCENE, HEADINGS
-            self.scene_encoder = nn.Sequential(nn.Linear(shape.pair + room, 256), nn.ReLU(), nn.Linear(256, goal))
-        passed, rest = shape.pair + WAYPOINT * (shape.context == "linked"), shape.pair + room
+            self.scene_encoder = nn.Sequential(nn.Linear(shape.goal + room, 256), nn.ReLU(), nn.Linear(256, goal))
+        passed, rest = shape.pair + WAYPOINT * (shape.context == "linked"), shape.item - shape.pair + room
         self.context_encoder: GumbelSelector | AttentionEncoder | None = None
         if shape.context != "none":
             self.context_encoder = (
                 GumbelSelector(passed, rest)
                 if shape.fusion == "gumbel"
-                else AttentionEncoder(passed + rest, shape.size, goal, norm_first=not shape.croco)
+                else AttentionEncoder(
+                    passed + rest, shape.size, shape.pair if shape.croco else goal, norm_first=not shape.croco
+                )
             )
         context = self.context_encoder.width if self.context_encoder else 0
         self.state_encoder = nn.ModuleDict({"rnn": nn.GRU(MONOCULAR + goal + _PREVIOUS + context, STATE)})
@@ -48,7 +50,7 @@ class Perception(nn.Module):
         # The context goes last, so that DEBiT's columns of the GRU load unchanged.
         parts = [inputs["monocular"], goal, self.prev_action_embedding(inputs["previous"].long())]
         if self.context_encoder is not None:
-            passed, rest = inputs["items"].chunk(2, -1)
+            passed, rest = inputs["items"][..., : self.shape.pair], inputs["items"][..., self.shape.pair :]
             if "waypoints" in inputs:
                 passed = torch.cat([passed, describe_waypoints(inputs["waypoints"])], -1)
             if "clearance" in inputs:
@@ -62,14 +64,14 @@ class Agent(nn.Module):
     def __init__(self, shape: Architecture) -> None:
         super().__init__()
         self.shape, self.net = shape, Perception(shape)
-        actor, critic = nn.Linear(STATE, ACTIONS), nn.Linear(STATE, 1)
+        actor, critic = nn.Linear(STATE, shape.actions), nn.Linear(STATE, 1)
         self.action_distribution, self.critic = nn.ModuleDict({"linear": actor}), nn.ModuleDict({"fc": critic})
         for module, gain in ((self.net.state_encoder, 1.0), (actor, 0.01), (critic, 1.0)):
             for parameter in module.parameters():
                 nn.init.orthogonal_(parameter, gain) if parameter.ndim == 2 else nn.init.zeros_(parameter)
 
     def forward(self, inputs: Mapping[str, Tensor], state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The recurrent core, over T steps of B episodes: logits (T, B, ACTIONS), values (T, B), states (T, B, STATE).
+        """The recurrent core, over T steps of B episodes: logits (T, B, actions), values (T, B), states (T, B, STATE).
 
         `inputs` are as `Architecture.inputs` names them, each led by (T, B). `state` is (B, STATE).
         """

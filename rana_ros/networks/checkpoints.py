@@ -45,6 +45,10 @@ class Checkpoint:
         shape = shape or self.shape
         agent, tensors = Agent(shape), dict(self.tensors)
         fresh = agent.state_dict()
+        if shape.task != self.shape.task:  # The goal and the actions differ, so only the image encoders carry over.
+            tensors = {
+                name: one for name, one in tensors.items() if name.startswith((_CROCO, "net.monocular_encoder."))
+            }
         if self.shape.context == "none" != shape.context and _GRU_INPUT in tensors:
             known = tensors[_GRU_INPUT]
             tensors[_GRU_INPUT] = torch.cat([known, fresh[_GRU_INPUT][:, known.shape[1] :]], 1)

@@ -22,7 +22,8 @@ def to_onnx(
     module: nn.Module, inputs: dict[str, Tensor], outputs: list[str], batched: Collection[str] = ()
 ) -> onnx.ModelProto:
     """The inputs named in `batched` take any number of rows."""
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for name in ("torch.onnx", "onnxscript"):
+        logging.getLogger(name).setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         program = torch.onnx.export(

@@ -12,6 +12,8 @@ from rana_ros.core.shapes import DETECTOR_PX
 from rana_ros.perception.runtime import Network, precision
 
 _LEAST_SCORE = 0.3
+_GRAIN = np.random.default_rng(0).normal(0, 4, (DETECTOR_PX, DETECTOR_PX, 1)).astype(np.float32)
+"""DETR learned from photos, and takes a surface with no grain at all, as in an enlarged frame, for no thing."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,8 @@ class Detector:
 
     def __call__(self, image: Array) -> list[Detection]:
         method = cv2.INTER_AREA if min(image.shape[:2]) > DETECTOR_PX else cv2.INTER_CUBIC
-        chances, boxes = self._network(image=cv2.resize(image, (DETECTOR_PX, DETECTOR_PX), interpolation=method)[None])
+        square = cv2.resize(image, (DETECTOR_PX, DETECTOR_PX), interpolation=method)
+        chances, boxes = self._network(image=np.clip(square + _GRAIN, 0, 255).astype(np.uint8)[None])
         corners = np.clip(np.hstack([boxes[:, :2] - boxes[:, 2:] / 2, boxes[:, :2] + boxes[:, 2:] / 2]), 0, 1).tolist()
         return [
             Detection(self.labels[chance.argmax()], float(chance.max()), tuple(box))

@@ -13,7 +13,7 @@ from sim_bridge.benchmark.metrics import SUCCESS_M
 from sim_bridge.simulators.robots import RobotName
 from sim_bridge.simulators.world import SimName
 
-PRESETS = ("imagenav", "instance_imagenav", "objectnav")
+PRESETS = ("imagenav", "instance_imagenav", "objectnav", "objectnav_trained")
 MOST_VIEWS = 100_000
 _AT_VIEW_POINT_M = 0.1
 

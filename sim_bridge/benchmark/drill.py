@@ -47,7 +47,7 @@ def drill(
         copy = shutil.copytree(store, Path(folder) / "store")
         nodes.start("habitat_bridge", bridge_values)
         for name in ("ingest", "retrieval", "policy"):
-            nodes.start(name, {**values, "use_sim_time": True, "store": str(copy)})
+            nodes.start(name, {"objects.index": False, **values, "use_sim_time": True, "store": str(copy)})
         nodes.wait_until_up(client)
         bridge = SimClient(client)
         commands = bridge.watch_commands()

@@ -10,15 +10,17 @@ import numpy as np
 from rana_ros.camera.images import decode_photo, to_jpeg
 from rana_ros.core.errors import RanaError
 from rana_ros.core.geometry import Array
-from rana_ros.core.settings import Settings
-from rana_ros.core.values import Action, Place
+from rana_ros.core.settings import ContextSettings, Settings
+from rana_ros.core.values import Place
 from rana_ros.language.finder import Finder
 from rana_ros.language.models import WordModels
-from rana_ros.language.ranking import GOAL_VIEWS, best_views
-from rana_ros.navigation.agent import Brain
+from rana_ros.language.ranking import GOAL_VIEWS, best_views, prompt
+from rana_ros.navigation.agent import AgentPolicy, Brain
 from rana_ros.navigation.goal import Goal
 from rana_ros.navigation.goals import GoalMaker
+from rana_ros.navigation.journal import End
 from rana_ros.navigation.navigator import Navigator
+from rana_ros.navigation.object_agent import ObjectPolicy
 from rana_ros.perception.features import Picture
 from rana_ros.perception.vision import Vision
 from rana_ros.retrieval.context import Contexts
@@ -30,7 +32,7 @@ from sim_bridge.benchmark.failures import Truth, find_cause, plain_cause
 from sim_bridge.benchmark.metrics import Record, difficulty_of
 from sim_bridge.benchmark.oracles import Rendered, pose_graph
 from sim_bridge.benchmark.paper import PaperRun, Retrieved, Source, paper_context
-from sim_bridge.benchmark.paper_goals import Aim, Aiming, most_in_sight, nearest_view
+from sim_bridge.benchmark.paper_goals import Aim, most_in_sight, nearest_view
 from sim_bridge.benchmark.pictures import Film
 from sim_bridge.benchmark.stores import scene_store
 from sim_bridge.benchmark.things import ThingEpisodes, true_things
@@ -118,7 +120,7 @@ class Trial:
     ) -> Record:
         """`watch` is called after each of our navigator's steps, with the true goal."""
         simulator, rng = self.simulator, episode_rng(*self._seeds, number)
-        episode = self._settled(episode or self._draw(rng, number))
+        episode = self._settled(episode or self.draw(rng, number))
         image = self._photo(episode, number)
         if self._conditions.protocol == "paper":
             agent: Navigator | PaperRun = self._paper_run(episode, image, settings, brain, number)
@@ -137,9 +139,9 @@ class Trial:
             if film:
                 context = [agent.stored(waypoint.view).image for waypoint in agent.context]
                 film.add(frame.image, image, context, simulator.floor, episode, path)
-            if not isinstance(decision, Action):
+            if isinstance(decision, End):
                 break
-            simulator.act(decision)
+            simulator.act(decision, own_turns=isinstance(agent, PaperRun))
         geodesic_m = episode.distance_m(simulator.world, episode.start)
         record = Record(
             scene=self.name,
@@ -159,7 +161,7 @@ class Trial:
             success_m=self._conditions.reach_m,
             episode_id=episode.id,
             category=episode.category,
-            at_thing=episode.is_at_thing(simulator.world, simulator.robot.camera, simulator.spot),
+            at_thing=episode.is_at_thing(simulator.world, simulator.camera, simulator.spot),
             difficulty=episode.difficulty or difficulty_of(geodesic_m),
         )
         self.last = episode, image
@@ -186,7 +188,7 @@ class Trial:
             raise RanaError(f"episode {episode.id} does not start and end on the ground of {self.name}{advice}")
         return replace(episode, start=start, goal=goal)
 
-    def _draw(self, rng: np.random.Generator, number: int) -> Episode:
+    def draw(self, rng: np.random.Generator, number: int) -> Episode:
         conditions = self._conditions
         if conditions.task in (None, "image"):
             return random_episode(self._drawn_in, rng, *conditions.distance)
@@ -221,31 +223,50 @@ class Trial:
         assert goal
         return goal
 
-    def clip_views(self, words: str, settings: Settings, count: int) -> list[str]:
+    def _clip_views(self, words: str, settings: Settings, count: int) -> list[str]:
         index = self.finder(settings).embeddings
         while index.add(16):
             self._stage("embedding")(len(index.made), len(self.library.views))
         rows = best_views(index.present(), words, settings.objects, self._models.clip, count=count)
         return [self.library.views[row].id for row in rows]
 
+    def object_policy(
+        self, words: str, settings: Settings, brain: Brain, rng: np.random.Generator
+    ) -> tuple[ObjectPolicy, list[str]]:
+        """Section 6's agent, and its static context."""
+        views, text = self._clip_views(words, settings, brain.shape.size), prompt(words, settings.objects)
+        return ObjectPolicy(brain, self.library.picture, rng, self._models.clip, text), views
+
     def _paper_run(
         self, episode: Episode, image: Array, settings: Settings, brain: Brain | None, number: int
     ) -> PaperRun:
-        context, oracle, task = paper_context(settings, brain), self._conditions.oracle, self._conditions.task
-        photo = Picture(image, self._vision.encode(image, self.simulator.robot.camera.resized(*image.shape[1::-1])))
-        aiming: Aiming = lambda _: Aim(photo)  # noqa: E731
-        if task == "instance":
-            photo = nearest_view(self.library, photo)
-        elif task == "object":
-            views = self.clip_views(episode.words, settings, GOAL_VIEWS)
-            photo, aiming = self.library.picture(views[0]), most_in_sight(self.library, views)
-        source: Source | None = None
-        if oracle in ("panorama", "path"):
-            source = Rendered(self.simulator, self._vision, episode.goal, context.size, along_path=oracle == "path")
-        elif context.kind != "none":
-            source = Retrieved(self.library, self.contexts, context, photo.features.descriptor)
+        context, task, rng = (
+            paper_context(settings, brain),
+            self._conditions.task,
+            np.random.default_rng([self._seed, 4, number]),
+        )
         assert brain
-        return PaperRun(aiming, source, self._vision, brain, settings, np.random.default_rng([self._seed, 4, number]))
+        if brain.shape.task == "object":
+            if task != "object":
+                raise RanaError("this agent takes object goals: give --task object")
+            policy, views = self.object_policy(episode.words, settings, brain, rng)
+            aim, source = Aim(None, tuple(views[: context.size])), self._source(episode, context, np.zeros(0))
+            return PaperRun(policy, lambda _: aim, source, self._vision, brain, settings)
+        photo = Picture(image, self._vision.encode(image, self.simulator.robot.camera.resized(*image.shape[1::-1])))
+        photo, aiming = nearest_view(self.library, photo) if task == "instance" else photo, None
+        if task == "object":
+            views = self._clip_views(episode.words, settings, GOAL_VIEWS)
+            photo, aiming = self.library.picture(views[0]), most_in_sight(self.library, views)
+        source = self._source(episode, context, photo.features.descriptor)
+        stored = source.picture if source else lambda view: photo
+        return PaperRun(
+            AgentPolicy(brain, stored, rng), aiming or (lambda _: Aim(photo)), source, self._vision, brain, settings
+        )
+
+    def _source(self, episode: Episode, context: ContextSettings, goal: Array) -> Source | None:
+        if (oracle := self._conditions.oracle) in ("panorama", "path"):
+            return Rendered(self.simulator, self._vision, episode.goal, context.size, along_path=oracle == "path")
+        return None if context.kind == "none" else Retrieved(self.library, self.contexts, context, goal)
 
 
 def _plainly(record: Record) -> Record:

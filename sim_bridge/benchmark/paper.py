@@ -2,14 +2,12 @@
 
 from typing import Protocol
 
-import numpy as np
-
 from rana_ros.core.architecture import STOP
 from rana_ros.core.errors import RanaError
 from rana_ros.core.geometry import ORIGIN, Array
 from rana_ros.core.settings import ContextSettings, Settings
-from rana_ros.core.values import Action, Frame, Outcome, Waypoint
-from rana_ros.navigation.agent import MOTIONS, AgentPolicy, Brain
+from rana_ros.core.values import Frame, Motion, Outcome, Waypoint
+from rana_ros.navigation.agent import AgentPolicy, Brain
 from rana_ros.navigation.journal import End
 from rana_ros.navigation.obstacles import Obstacles
 from rana_ros.navigation.policy import Situation
@@ -61,38 +59,35 @@ class PaperRun:
 
     def __init__(
         self,
+        policy: AgentPolicy,
         aiming: Aiming,
         source: Source | None,
         vision: Vision,
         brain: Brain,
         settings: Settings,
-        rng: np.random.Generator,
     ) -> None:
         self._aiming, self._source, self._vision, self._settings = aiming, source, vision, settings
-        self._policy, self._slots, self._steps = AgentPolicy(brain, self.stored, rng), brain.shape.size, 0
+        self._policy, self._shape, self._steps = policy, brain.shape, 0
         self.context: list[Waypoint] = []
-        self.photo: Picture | None = None
 
     def stored(self, view: str) -> Picture:
         assert self._source
         return self._source.picture(view)
 
-    def step(self, frame: Frame) -> Action | End:
+    def step(self, frame: Frame) -> Motion | End:
         if self._steps >= self._settings.mission.max_steps:
             return End(Outcome.TIMED_OUT)
         picture = Picture(frame.image, self._vision.encode(frame.image, frame.camera))
-        aim, views = self._aiming(picture), list[str]()
-        if self._source:
-            previous = [waypoint.view for waypoint in self.context]
-            views = [*aim.context] or self._source.views(picture.features.descriptor, previous)
-        self.photo, self.context, self._steps = aim.photo, [Waypoint(view) for view in views], self._steps + 1
+        aim, previous = self._aiming(picture), [waypoint.view for waypoint in self.context]
+        views = [*aim.context] or self._source.views(picture.features.descriptor, previous) if self._source else []
+        self.context, self._steps = [Waypoint(view) for view in views], self._steps + 1
         obstacles = Obstacles(self._settings.robot.radius_m)
         obstacles.see(frame.camera, picture.features.scan, ORIGIN)
-        filled = (views * self._slots)[: self._slots]  # A context smaller than the agent's is repeated.
+        filled = (views * self._shape.size)[: self._shape.size]  # A context smaller than the agent's is repeated.
         action = self._policy.logits(
             Situation(picture, ORIGIN, ORIGIN, obstacles, None, filled, False, aim.photo)
         ).argmax()
         if action == STOP:
             return End(Outcome.ARRIVED)
-        self._policy.made(MOTIONS[action - 1])
-        return MOTIONS[action - 1]
+        self._policy.made(motion := self._shape.motions[action - 1])
+        return motion

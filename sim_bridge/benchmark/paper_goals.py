@@ -14,7 +14,7 @@ from rana_ros.retrieval.library import Library
 class Aim:
     """`context` takes the place of a retrieved one, if there is any."""
 
-    photo: Picture
+    photo: Picture | None
     context: tuple[str, ...] = ()
 
 

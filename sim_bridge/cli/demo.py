@@ -25,6 +25,7 @@ app = typer.Typer()
 def demo(
     scene: Annotated[str, typer.Option(help="A mesh file, house:SEED or office:SEED.")] = "house:10000",
     goals: Annotated[int, typer.Option(min=0)] = 3,
+    thing: Annotated[str, typer.Option("--object", help="The last goal; empty for none.")] = "plant",
     seed: Annotated[int, typer.Option(min=0, help="For the start and the goals.")] = 0,
     robot: Annotated[RobotName, typer.Option()] = "paper",
     sim: Annotated[SimName, typer.Option()] = "embedded",
@@ -34,7 +35,7 @@ def demo(
         "out/demo"
     ),
 ) -> None:
-    """Run the four nodes: tour a simulated house, drive to photos, and write the report."""
+    """Run the four nodes: tour a simulated house, drive to photos and an object, and write the report."""
     from rana_ros.core.settings import ModelSettings
     from rana_ros.nodes.start import require_ros
     from rana_ros.perception.vision import Vision
@@ -51,6 +52,7 @@ def demo(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     world = {"scene": scene, "robot": robot, "seed": seed, "speed": speed, "sim": sim}
     settings = {"use_sim_time": True, "mission.max_steps": 500, **ROBOTS[robot].settings()}
+    settings |= {"models.clip": os.devnull, "objects.index": bool(thing)}  # The detector alone.
     with ExitStack() as stack:
         shared = {"fleet.url": stack.enter_context(Server()).add_site("demo")} if fleet else {}
         out.mkdir(parents=True, exist_ok=True)
@@ -70,6 +72,8 @@ def demo(
                     f"The robot `runner` has seen nothing, but has those {views} views. `scout` is switched off."
                 )
         _drive(nodes, client, goals)
+        if thing:
+            _find(client, common.text(thing), scene)
     report(run / name / "store", out / "report.html")
 
 
@@ -98,3 +102,20 @@ def _drive(nodes: "Nodes", client: "Client", goals: int) -> None:
         typer.echo(f"Goal {number}: {describe(result)}; true final distance {bridge.truth().goal_m:.2f} m")
         if result.outcome is Outcome.CANCELLED:
             raise typer.Abort
+
+
+def _find(client: "Client", name: str, scene: str) -> None:
+    import numpy as np
+
+    from sim_bridge.benchmark.things import true_things
+    from sim_bridge.simulators.buildings import is_generated, load_scene
+
+    typer.echo(f"Object goal: the nearest {name}, by the detector alone")
+    line = describe(watch_mission(client, object=name))
+    things = (
+        [one for one in true_things(scene, load_scene(scene)) if one.category == name] if is_generated(scene) else []
+    )
+    if things:
+        truth = connect_bridge(client).truth()
+        line += f"; truly {min(one.distances_m(np.array([truth.x, truth.y])) for one in things):.2f} m from one"
+    typer.echo(f"Object goal: {line}")

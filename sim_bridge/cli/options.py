@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from sim_bridge.benchmark.conditions import Conditions
     from sim_bridge.benchmark.episodes import Episode
 
-RobotName = Literal["paper", "turtlebot"]
+RobotName = Literal["paper", "turtlebot", "locobot"]
 SimName = Literal["embedded", "habitat"]
 Scenes = Annotated[
     list[str] | None,
@@ -27,7 +27,7 @@ SceneDir = Annotated[
     ),
 ]
 Preset = Annotated[
-    str | None, typer.Option("--preset", metavar="NAME", help="imagenav, instance_imagenav, objectnav, or a file.")
+    str | None, typer.Option("--preset", metavar="NAME", help="One in config/, such as imagenav, or a file.")
 ]
 Sim = Annotated[SimName | None, typer.Option("--sim", help="The simulator. Default: embedded.")]
 Robot = Annotated[RobotName | None, typer.Option("--robot", help="Default: paper.")]

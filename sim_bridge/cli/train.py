@@ -76,11 +76,11 @@ def _add_stage(stage: "Stage", purpose: str) -> None:
         plan = make_model(AgentRecipe, values | ({"sim": sim} if sim else {}))
         if plan.sim == "habitat":
             require_habitat()
-        models = common.load_settings(config, assignments).models
+        settings = common.load_settings(config, assignments)
         from sim_bridge.training.stages import train_stage
 
         with _progress() as report:
-            result = train_stage(stage, plan, start, models, out, report)
+            result = train_stage(stage, plan, start, settings, out, report)
         use = f"Drive it with --set models.agent={out}" if stage in ("imitation", "ppo") else f"Go on with --from {out}"
         typer.echo(f"Wrote {out}, under {result.licence}. {use}")
 

@@ -1,6 +1,6 @@
-"""The protocol's two robots, and their odometry."""
+"""The protocol's two robots and Habitat's for ObjectNav, and their odometry."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -15,6 +15,7 @@ class Robot:
     radius_m: float
     height_m: float
     camera: Camera
+    turn_rad: float = field(default=TURN_RAD, repr=False)
 
     def settings(self) -> dict[str, float]:
         """What the robot's owner would tell rana_ros about it. Simulated scenes have no stairs and no glass."""
@@ -29,10 +30,11 @@ class Robot:
         }
 
 
-RobotName = Literal["paper", "turtlebot"]
+RobotName = Literal["paper", "turtlebot", "locobot"]
 ROBOTS = {
     "paper": Robot(0.1, 1.5, Camera.from_hfov(224, 224, 90, 1.25)),
     "turtlebot": Robot(0.18, 0.45, Camera.from_hfov(300, 225, 69, 0.3)),
+    "locobot": Robot(0.18, 0.88, Camera.from_hfov(224, 224, 79, 0.88), 3 * TURN_RAD),
 }
 
 

@@ -1,12 +1,14 @@
 """One robot in one world."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
+from rana_ros.core.camera import Camera
 from rana_ros.core.geometry import Array, Pose2, between, wrap
-from rana_ros.core.values import Action, Frame
+from rana_ros.core.values import TURN_RAD, Frame, Motion, Tilt
 from sim_bridge.simulators.buildings import load_scene
 from sim_bridge.simulators.embedded import EmbeddedWorld
 from sim_bridge.simulators.floor import Floor
@@ -19,6 +21,7 @@ from sim_bridge.simulators.scene import Scene
 from sim_bridge.simulators.world import SimName, Spot, World
 
 _ROUNDING_M = 1e-4
+_MOST_TILT_DEG = 60.0
 
 
 def open_world(scene: str | Scene, sim: SimName, radius_m: float, height_m: float) -> World:
@@ -51,7 +54,7 @@ class Simulator:
     def place(self, spot: Spot | Pose2, rng: np.random.Generator) -> None:
         """Put the robot down, with its odometry and its counts at zero."""
         self.spot, self.odometry = Spot(*spot), Odometry(rng)
-        self.travelled_m, self.collisions = 0.0, 0
+        self.travelled_m, self.collisions, self.tilt_deg = 0.0, 0, 0.0
         self.person: Person | None = None
         self.touching: Literal["scene", "person"] | None = None
 
@@ -68,18 +71,26 @@ class Simulator:
         self.spot = end._replace(yaw=float(wrap(start.yaw + grip * turn_rad)))
         self.odometry.add(made_m / grip, turn_rad)
 
-    def act(self, action: Action) -> None:
-        self.move(action.value.x, action.value.yaw)
+    def act(self, action: Motion, own_turns: bool = False) -> None:
+        """A turn is 10°, or with `own_turns`, the robot's own."""
+        if isinstance(action, Tilt):
+            self.tilt_deg = float(np.clip(self.tilt_deg + action.value, -_MOST_TILT_DEG, _MOST_TILT_DEG))
+        else:
+            self.move(action.value.x, action.value.yaw * (self.robot.turn_rad / TURN_RAD if own_turns else 1))
+
+    @property
+    def camera(self) -> Camera:
+        return replace(self.robot.camera, mount_pitch_deg=self.robot.camera.mount_pitch_deg + self.tilt_deg)
 
     def photo(self, spot: Spot | Pose2) -> Array:
         return self.world.colour(self.robot.camera, Spot(*spot))
 
     def frame(self) -> Frame:
         """All that the robot can know."""
-        image = self.photo(self.spot)
+        image = self.world.colour(camera := self.camera, self.spot)
         if self.person:
-            self.person.paint(image, self.world, self.robot.camera, self.spot)
-        return Frame(image, self.robot.camera, self.odometry.pose)
+            self.person.paint(image, self.world, camera, self.spot)
+        return Frame(image, camera, self.odometry.pose)
 
     def distance_to(self, goal: Spot) -> float:
         return float(self.world.geodesics(goal, self.spot.point[None])[0])

@@ -1,5 +1,6 @@
 """How an agent is trained. `config/agent.yaml` and `config/paper.yaml` are such recipes."""
 
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import BeforeValidator, Field
@@ -17,6 +18,11 @@ class Worlds(Section):
     robots: Annotated[list[RobotName], _Commas] = Field(
         default=["paper"], min_length=1, description="Taken by the scenes in turn"
     )
+    dataset: Annotated[Path | None, BeforeValidator(lambda value: value or None)] = Field(
+        default=None, description="ObjectNav episodes, whose scenes replace `scenes`"
+    )
+    scene_dir: Path | None = None
+    farthest_m: float = Field(default=10.0, gt=1.5, description="Of a goal that is drawn at random")
     views: int = Field(default=1000, ge=10, description="In each scene's store")
     max_steps: int = Field(default=150, ge=1, description="In an episode")
     random_context: float = Field(default=0.05, ge=0, le=0.5, description="Share of episodes with random views")

@@ -9,8 +9,9 @@ from torch.nn import functional
 
 from rana_ros.core.architecture import STOP
 from rana_ros.core.geometry import Array, transform, travel
-from rana_ros.core.settings import ModelSettings, make_settings
-from rana_ros.navigation.agent import MOTIONS, AgentPolicy, Thought
+from rana_ros.core.settings import Settings, make_settings
+from rana_ros.core.values import Action
+from rana_ros.navigation.agent import AgentPolicy, Thought
 from rana_ros.navigation.follower import turn_towards
 from rana_ros.navigation.navigator import Navigator
 from rana_ros.navigation.policy import Choice
@@ -29,12 +30,12 @@ _STOP_WEIGHT = 4.0
 
 
 def train_imitation(
-    agent: Agent, recipe: AgentRecipe, models: ModelSettings, work: Path, terms: object, report: Report
+    agent: Agent, recipe: AgentRecipe, settings: Settings, work: Path, terms: object, report: Report
 ) -> None:
     plan, total = recipe.imitation, recipe.imitation.rounds + recipe.imitation.mission_rounds
     optimiser = torch.optim.AdamW(agent.to(team().device).core_parameters(), betas=(0.9, 0.98), fused=True)
     run = Run(work, "imitation", [agent, optimiser], terms, report)
-    practice = Practice(agent, recipe, models, report)
+    practice = Practice(agent, recipe, settings, report)
 
     def path(number: int) -> Path:
         return work / f"steps-{number}-{run.team.rank}.npy"
@@ -75,7 +76,7 @@ def _loss(agent: Agent, batch: dict[str, Tensor]) -> Tensor:
 def _episode(lessons: list[tuple[Thought, Choice]], weight: float) -> list[Array]:
     if not lessons:
         return []
-    thoughts, motions = [thought for thought, _ in lessons], [MOTIONS.index(advice.motion) for _, advice in lessons]
+    thoughts, motions = [thought for thought, _ in lessons], [[*Action].index(advice.motion) for _, advice in lessons]
     agreed = [thought.logits[1:].argmax() == motion for thought, motion in zip(thoughts, motions, strict=True)]
     stops = [advice.stop for _, advice in lessons]
     return [to_steps(thoughts, motion=motions, stop=stops, agreed=agreed, weight=[weight] * len(lessons))]
@@ -89,7 +90,7 @@ def _rehearse(practice: Practice, rng: np.random.Generator, max_steps: int, help
         helped = rng.random() < help_share
         if advice.stop and (helped or thought.logits.argmax() == STOP):
             break
-        own = MOTIONS[(thought.logits[1:] + rng.gumbel(size=len(MOTIONS))).argmax()]
+        own = rehearsal.motions[(thought.logits[1:] + rng.gumbel(size=len(rehearsal.motions))).argmax()]
         rehearsal.act(advice.motion if helped else own)
     return _episode(lessons, 1)
 

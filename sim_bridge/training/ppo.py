@@ -8,12 +8,13 @@ from scipy.signal import lfilter
 from scipy.special import log_softmax
 from torch import Tensor
 
-from rana_ros.core.architecture import ACTIONS, STOP
+from rana_ros.core.architecture import STOP
 from rana_ros.core.geometry import Array
-from rana_ros.core.settings import ModelSettings
-from rana_ros.navigation.agent import MOTIONS, Thought
+from rana_ros.core.settings import Settings
+from rana_ros.navigation.agent import Thought
 from rana_ros.networks.agent import Agent
 from sim_bridge.training.agent_recipe import AgentRecipe, Ppo
+from sim_bridge.training.object_rehearsal import ObjectRehearsal
 from sim_bridge.training.practice import Practice, sequences, to_steps
 from sim_bridge.training.rehearsal import SUCCESS_REWARD, Rehearsal
 from sim_bridge.training.run import Report, Run, team
@@ -22,13 +23,11 @@ _DONE_SHARE, _LEAST_SHARE = 0.6, 0.25
 """Once this share of the processes have their steps, the others stop as soon as they have that share of theirs."""
 
 
-def train_ppo(
-    agent: Agent, recipe: AgentRecipe, models: ModelSettings, work: Path, terms: object, report: Report
-) -> None:
+def train_ppo(agent: Agent, recipe: AgentRecipe, settings: Settings, work: Path, terms: object, report: Report) -> None:
     plan = recipe.ppo
     optimiser = torch.optim.Adam(agent.to(team().device).core_parameters(), eps=1e-5, fused=True)
     run = Run(work, "ppo", [agent, optimiser], terms, report)
-    practice = Practice(agent, recipe, models, report)
+    practice = Practice(agent, recipe, settings, report)
     for number, rng in run.steps(plan.rounds, recipe.seed):
         episodes, counter = list[Array](), f"ppo round {number}"
         while (count := sum(map(len, episodes))) < plan.steps:
@@ -55,13 +54,13 @@ def advantages(rewards: Array, values: Array, discount: float, gae: float) -> Ar
     return np.asarray(lfilter([1], [1, -discount * gae], errors[::-1])[::-1])
 
 
-def drive_episode(rehearsal: Rehearsal, rng: np.random.Generator, max_steps: int, plan: Ppo) -> Array:
+def drive_episode(rehearsal: Rehearsal | ObjectRehearsal, rng: np.random.Generator, max_steps: int, plan: Ppo) -> Array:
     """The agent's own stop ends it, as in the paper."""
     thoughts, actions, rewards = list[Thought](), list[int](), list[float]()
     while len(thoughts) < max_steps and actions[-1:] != [STOP]:
         thoughts.append(rehearsal.think()[0])
-        actions.append(int((thoughts[-1].logits + rng.gumbel(size=ACTIONS)).argmax()))
-        rewards.append(rehearsal.stop() if actions[-1] == STOP else rehearsal.act(MOTIONS[actions[-1] - 1]))
+        actions.append(int((thoughts[-1].logits + rng.gumbel(size=len(thoughts[-1].logits))).argmax()))
+        rewards.append(rehearsal.stop() if actions[-1] == STOP else rehearsal.act(rehearsal.motions[actions[-1] - 1]))
     values = np.array(
         [*(thought.value for thought in thoughts), 0 if actions[-1] == STOP else rehearsal.think()[0].value]
     )

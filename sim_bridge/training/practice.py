@@ -11,16 +11,18 @@ from torch import Tensor
 
 from rana_ros.core.architecture import STATE
 from rana_ros.core.geometry import Array
-from rana_ros.core.settings import ModelSettings
+from rana_ros.core.settings import Settings
 from rana_ros.navigation.agent import Brain, Thought
 from rana_ros.networks.agent import Agent
 from rana_ros.networks.checkpoints import Checkpoint
 from rana_ros.networks.export_agent import export_agent
 from rana_ros.perception.vision import Vision
 from sim_bridge.benchmark.conditions import Conditions
+from sim_bridge.benchmark.datasets import read_dataset
 from sim_bridge.benchmark.evaluation import Trial
 from sim_bridge.simulators.buildings import scene_names
 from sim_bridge.training.agent_recipe import AgentRecipe
+from sim_bridge.training.object_rehearsal import ObjectRehearsal
 from sim_bridge.training.rehearsal import Rehearsal
 from sim_bridge.training.run import Report, team, to_tensor
 
@@ -30,9 +32,15 @@ _KEPT_PAIRS, _CACHE_MB = 500_000, 256
 class Practice:
     """The agent drives through the code that runs on a robot. Its encoders are exported once, since they are frozen."""
 
-    def __init__(self, agent: Agent, recipe: AgentRecipe, models: ModelSettings, report: Report) -> None:
-        worlds = recipe.worlds
-        self._agent, self._worlds, vision, names = agent, worlds, Vision(models), scene_names(worlds.scenes)
+    def __init__(self, agent: Agent, recipe: AgentRecipe, settings: Settings, report: Report) -> None:
+        worlds, models, self._settings = recipe.worlds, settings.models, settings
+        self._listed = read_dataset(worlds.dataset).by_scene(worlds.scene_dir) if worlds.dataset else {}
+        self._agent, self._worlds, vision, names = (
+            agent,
+            worlds,
+            Vision(models),
+            [*self._listed] or scene_names(worlds.scenes),
+        )
         with tempfile.TemporaryDirectory() as folder:
             export_agent(agent.cpu(), Checkpoint(agent.shape, {}), Path(folder), core=False)
             changes = {"agent": Path(folder), "cache_mb": models.cache_mb or _CACHE_MB}
@@ -43,7 +51,11 @@ class Practice:
         for done, number in enumerate(mine):
             report("recording and indexing stores", done, len(mine), {})
             conditions = Conditions(
-                sim=recipe.sim, robot=worlds.robots[number % len(worlds.robots)], views=worlds.views
+                sim=recipe.sim,
+                task=agent.shape.task,
+                distance=(1.5, worlds.farthest_m),
+                robot=worlds.robots[number % len(worlds.robots)],
+                views=worlds.views,
             )
             self._trials.append(Trial(names[number], 0, conditions, vision))
             self._trials[-1].library.require_views()
@@ -56,8 +68,11 @@ class Practice:
     def trial(self, rng: np.random.Generator) -> Trial:
         return self._trials[rng.integers(len(self._trials))]
 
-    def rehearse(self, rng: np.random.Generator) -> Rehearsal:
-        return Rehearsal(self.trial(rng), self.brain, self._worlds, rng)
+    def rehearse(self, rng: np.random.Generator) -> Rehearsal | ObjectRehearsal:
+        trial = self.trial(rng)
+        if self.brain.shape.task == "object":
+            return ObjectRehearsal(trial, self.brain, self._settings, self._listed.get(trial.name, ()), rng)
+        return Rehearsal(trial, self.brain, self._worlds, rng)
 
 
 def to_steps(thoughts: Sequence[Thought], **columns: Any) -> Array:

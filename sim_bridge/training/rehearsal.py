@@ -10,7 +10,7 @@ from scipy.ndimage import gaussian_filter1d
 from rana_ros.core.geometry import Array, Pose2, between, compose, invert, length, transform, travel, wrap
 from rana_ros.core.settings import ContextSettings
 from rana_ros.core.shapes import BEAMS, SCAN_RANGE_M
-from rana_ros.core.values import STEP_M, TURN_RAD, Action
+from rana_ros.core.values import STEP_M, TURN_RAD, Action, Motion
 from rana_ros.navigation.agent import AgentPolicy, Brain, Thought
 from rana_ros.navigation.driver import REPLAN_M, course_of
 from rana_ros.navigation.follower import turn_towards
@@ -22,7 +22,6 @@ from rana_ros.navigation.policy import Choice, Course, Situation
 from rana_ros.perception.features import Picture
 from rana_ros.retrieval.ground import CELL_M
 from rana_ros.retrieval.routing import route_along
-from sim_bridge.benchmark.episodes import random_episode
 from sim_bridge.benchmark.evaluation import Trial
 from sim_bridge.benchmark.metrics import SUCCESS_M
 from sim_bridge.simulators.world import ONE_FLOOR_M, Spot
@@ -37,7 +36,7 @@ class Rehearsal:
     def __init__(self, trial: Trial, brain: Brain, worlds: Worlds, rng: np.random.Generator) -> None:
         self._simulator = simulator = trial.simulator
         self._library, self._contexts, self._shape, self._rng = trial.library, trial.contexts, brain.shape, rng
-        library, episode = trial.library, random_episode(simulator.world, rng)
+        library, episode = trial.library, trial.draw(rng, 0)
         simulator.place(episode.start, rng)
         self._goal = self._told_spot = episode.goal
         image = simulator.photo(episode.goal)
@@ -57,7 +56,8 @@ class Rehearsal:
             self._told_goal, self._confidence = library.features(row), rng.uniform(0.01, 0.3)
         self._reach_m = rng.uniform(0.2, 0.35) if rng.random() < 0.85 else rng.uniform(0.35, 0.7)
         self._looking_round = rng.integers(-8, 8) if self._kind == "linked" else 0
-        self._last = Action.LEFT if rng.random() < 0.7 else Action.RIGHT
+        self.motions = brain.shape.motions
+        self._last: Motion = Action.LEFT if rng.random() < 0.7 else Action.RIGHT
         self._obstacles, self._range_scale = Obstacles(simulator.robot.radius_m), rng.normal(0, 0.06)
         self._context: list[str] = []
         self._plan: tuple[Pose2, Course] | None = None
@@ -97,7 +97,7 @@ class Rehearsal:
             motion = turn_towards(turn_rad)
         return self._policy.think(situation), Choice(motion, situation.matched)
 
-    def act(self, motion: Action) -> float:
+    def act(self, motion: Motion) -> float:
         """The paper's reward."""
         simulator, before_m, collisions = self._simulator, self.left_m, self._simulator.collisions
         simulator.act(motion)
