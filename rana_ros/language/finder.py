@@ -28,22 +28,22 @@ class Finder:
     """The detector answers for the words that it knows, and OpenCLIP for all others."""
 
     def __init__(self, retriever: Retriever, models: WordModels, settings: ObjectSettings) -> None:
-        self.retriever, self._models, self._settings = retriever, models, settings
+        self.retriever, self.models, self._settings = retriever, models, settings
         self.trouble = "" if settings.index else "objects.index is off"
         """Why indexing does not go on."""
 
     @cached_property
     def detections(self) -> ViewIndex[list[Detection]]:
-        return detection_index(self.retriever.library, self._models.detector)
+        return detection_index(self.retriever.library, self.models.detector)
 
     @cached_property
     def embeddings(self) -> ViewIndex[Array]:
-        return clip_index(self.retriever.library, self._models.clip)
+        return clip_index(self.retriever.library, self.models.clip)
 
     def indexes(self) -> list[ViewIndex[Any]]:
         """Of the models that have been exported."""
-        found: list[ViewIndex[Any]] = [self.detections] if self._models.has_detector else []
-        return found + ([self.embeddings] if self._models.has_clip else [])
+        found: list[ViewIndex[Any]] = [self.detections] if self.models.has_detector else []
+        return found + ([self.embeddings] if self.models.has_clip else [])
 
     def index_some(self) -> bool:
         """False once all is done."""
@@ -52,17 +52,19 @@ class Finder:
     def prepare(self, words: str, progress: Callable[[int, int], None]) -> None:
         """Bring up to date the index that these words need."""
         label, count = self.label(clean_words(words)), len(self.retriever.library.views)
-        index = self.detections if label else self.embeddings if self._models.has_clip else None
+        index = self.detections if label else self.embeddings if self.models.has_clip else None
         while index and index.add(4 * _AT_ONCE):
             progress(count - index.backlog, count)
 
     def label(self, words: str) -> str | None:
-        return self._models.vocabulary.label(words) if self._models.has_detector or not self._models.has_clip else None
+        return self.models.vocabulary.label(words) if self.models.has_detector or not self.models.has_clip else None
 
     def by_words(self, words: str, camera: Camera | None) -> Found:
         words, atlas, library = clean_words(words), self.retriever.atlas, self.retriever.library
         library.require_views()
         if label := self.label(words):
+            if self._waits(self.detections, True):
+                return Found(label, indexing=True)
             things = detected_things(library, atlas, self.detections.present(), label)
             reason = "" if things else f"no {label} has been seen"
             return Found(
@@ -72,9 +74,9 @@ class Finder:
                 reason=reason,
                 indexing=self._waits(self.detections, bool(things)),
             )
-        if not self._models.has_clip:
+        if not self.models.has_clip:
             return Found(reason=f"{words!r} is outside the detector's vocabulary, and OpenCLIP has not been exported")
-        best = best_views(self.embeddings.present(), words, self._settings, self._models.clip, BACKGROUND)
+        best = best_views(self.embeddings.present(), words, self._settings, self.models.clip, BACKGROUND)
         if sum(share >= self._settings.least_share for share in best.values()) < _LEAST_VIEWS:
             return Found(reason=f"OpenCLIP sees no {words} in the store", indexing=self._waits(self.embeddings, False))
         best = {row: share for row, share in best.items() if share >= self._settings.least_share}

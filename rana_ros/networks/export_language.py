@@ -141,8 +141,8 @@ def export_clip(source: str, folder: Path) -> None:
     write_bundle(
         folder,
         {
-            "image.onnx": to_onnx(_ClipImage(clip, recipe["mean"], recipe["std"]), {"image": image}, ["embedding"]),
-            "text.onnx": to_onnx(_ClipText(clip), {"tokens": tokens}, ["embedding"]),
+            "image.onnx": to_onnx(_ClipImage(clip, recipe["mean"], recipe["std"]), {"image": image}, ["features"]),
+            "text.onnx": to_onnx(_ClipText(clip), {"tokens": tokens}, ["features"]),
         },
         {TOKENIZER: _clip_tokenizer(theirs).to_str().encode()},
         name="OpenCLIP",

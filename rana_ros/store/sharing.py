@@ -34,6 +34,12 @@ class Sharing:
         self._woken.set()
 
     def _run(self) -> None:
+        try:
+            self._retry()
+        finally:
+            self.state, self.well = "synchronisation has stopped: see the retrieval node's log", False
+
+    def _retry(self) -> None:
         self._retry_s = _FIRST_RETRY_S
         while not self._closing.is_set():
             try:

@@ -10,18 +10,15 @@ import numpy as np
 from rana_ros.camera.images import decode_photo, to_jpeg
 from rana_ros.core.errors import RanaError
 from rana_ros.core.geometry import Array
-from rana_ros.core.settings import ContextSettings, Settings
+from rana_ros.core.settings import Settings
 from rana_ros.core.values import Place
 from rana_ros.language.finder import Finder
 from rana_ros.language.models import WordModels
-from rana_ros.language.ranking import GOAL_VIEWS, best_views, prompt
-from rana_ros.navigation.agent import AgentPolicy, Brain
+from rana_ros.navigation.agent import Brain
 from rana_ros.navigation.goal import Goal
 from rana_ros.navigation.goals import GoalMaker
 from rana_ros.navigation.journal import End
 from rana_ros.navigation.navigator import Navigator
-from rana_ros.navigation.object_agent import ObjectPolicy
-from rana_ros.perception.features import Picture
 from rana_ros.perception.vision import Vision
 from rana_ros.retrieval.context import Contexts
 from rana_ros.retrieval.library import Library, Progress
@@ -30,9 +27,9 @@ from sim_bridge.benchmark.conditions import Conditions
 from sim_bridge.benchmark.episodes import Episode, episode_rng, random_episode, trial_seed
 from sim_bridge.benchmark.failures import Truth, find_cause, plain_cause
 from sim_bridge.benchmark.metrics import Record, difficulty_of
-from sim_bridge.benchmark.oracles import Rendered, pose_graph
-from sim_bridge.benchmark.paper import PaperRun, Retrieved, Source, paper_context
-from sim_bridge.benchmark.paper_goals import Aim, most_in_sight, nearest_view
+from sim_bridge.benchmark.oracles import pose_graph
+from sim_bridge.benchmark.paper import PaperRun
+from sim_bridge.benchmark.paper_tasks import start_run
 from sim_bridge.benchmark.pictures import Film
 from sim_bridge.benchmark.stores import scene_store
 from sim_bridge.benchmark.things import ThingEpisodes, true_things
@@ -59,7 +56,7 @@ class Trial:
     """
 
     def __init__(self, name: str, seed: int, conditions: Conditions, vision: Vision, stage: Stage = quietly) -> None:
-        self.name, self._conditions, self._vision, self._stage = name, conditions, vision, stage
+        self.name, self.conditions, self.vision, self.stage = name, conditions, vision, stage
         self._seeds, self._seed = (scene_seed(name), seed), trial_seed(scene_seed(name), seed)
         self._scene = changed(load_scene(name), np.random.default_rng([self._seed, 2])) if conditions.changed else name
         self.simulator = Simulator(self._scene, ROBOTS[conditions.robot], conditions.sim)
@@ -67,12 +64,12 @@ class Trial:
 
     @cached_property
     def _stored(self) -> tuple[Library, Truth]:
-        conditions, recorder = self._conditions, self.simulator
+        conditions, recorder = self.conditions, self.simulator
         if conditions.store_robot or conditions.changed:
             recorder = Simulator(self.name, ROBOTS[conditions.store_robot or conditions.robot], conditions.sim)
-        store, spots = scene_store(recorder, conditions, self._seed, self._stage("recording"))
-        library = Library(store, self._vision)
-        library.index_new(self._stage("encoding"))
+        store, spots = scene_store(recorder, conditions, self._seed, self.stage("recording"))
+        library = Library(store, self.vision)
+        library.index_new(self.stage("encoding"))
         return library, Truth(spots)
 
     @property
@@ -85,12 +82,12 @@ class Trial:
 
     @cached_property
     def retriever(self) -> Retriever:
-        self.library.link_new(self._stage("linking"))
+        self.library.link_new(self.stage("linking"))
         return Retriever(self.library)
 
     @cached_property
     def contexts(self) -> Contexts:
-        if self._conditions.oracle != "pose_graph":
+        if self.conditions.oracle != "pose_graph":
             return Contexts(self.library)
         points = np.array([self.truth.spots[view.id].point for view in self.library.views])
         return Contexts(self.library, lambda *_: pose_graph(points))
@@ -99,7 +96,7 @@ class Trial:
     def _drawn_in(self) -> World:
         """A generated building has the same episodes in both simulators."""
         robot = self.simulator.robot
-        if self._conditions.sim != "embedded" and is_generated(self.name):
+        if self.conditions.sim != "embedded" and is_generated(self.name):
             return open_world(self._scene, "embedded", robot.radius_m, robot.height_m)
         return self.simulator.world
 
@@ -122,10 +119,12 @@ class Trial:
         simulator, rng = self.simulator, episode_rng(*self._seeds, number)
         episode = self._settled(episode or self.draw(rng, number))
         image = self._photo(episode, number)
-        if self._conditions.protocol == "paper":
-            agent: Navigator | PaperRun = self._paper_run(episode, image, settings, brain, number)
+        if self.conditions.protocol == "paper":
+            agent: Navigator | PaperRun = start_run(
+                self, episode, image, settings, brain, np.random.default_rng([self._seed, 4, number])
+            )
         else:
-            agent = Navigator(self._goal(episode, image, settings), self._vision, self.retriever, settings, brain)
+            agent = Navigator(self._goal(episode, image, settings), self.vision, self.retriever, settings, brain)
         simulator.place(episode.start, rng)
         path, seconds, goals = list[Spot](), 0.0, list[Place]()
         while True:
@@ -158,14 +157,18 @@ class Trial:
             believed_goal=None,
             path=[spot.pose for spot in path],
             heights_m=[spot.z for spot in path],
-            success_m=self._conditions.reach_m,
+            success_m=self.conditions.reach_m,
             episode_id=episode.id,
             category=episode.category,
             at_thing=episode.is_at_thing(simulator.world, simulator.camera, simulator.spot),
             difficulty=episode.difficulty or difficulty_of(geodesic_m),
         )
         self.last = episode, image
-        return self._explained(record, agent, goals) if isinstance(agent, Navigator) else _plainly(record)
+        return (
+            self._explained(record, agent, goals)
+            if isinstance(agent, Navigator)
+            else replace(record, cause=plain_cause(record))
+        )
 
     def _explained(self, record: Record, navigator: Navigator, goals: list[Place]) -> Record:
         return replace(
@@ -183,13 +186,13 @@ class Trial:
         goal = episode.goal if episode.camera or episode.category else world.settle(episode.goal)
         if start is None or goal is None:
             advice = ": Gibson, HM3D and scenes with several floors need --sim habitat" * (
-                self._conditions.sim != "habitat"
+                self.conditions.sim != "habitat"
             )
             raise RanaError(f"episode {episode.id} does not start and end on the ground of {self.name}{advice}")
         return replace(episode, start=start, goal=goal)
 
     def draw(self, rng: np.random.Generator, number: int) -> Episode:
-        conditions = self._conditions
+        conditions = self.conditions
         if conditions.task in (None, "image"):
             return random_episode(self._drawn_in, rng, *conditions.distance)
         if conditions.absent:
@@ -198,76 +201,26 @@ class Trial:
 
     def _photo(self, episode: Episode, number: int) -> Array:
         image = self.simulator.world.colour(episode.camera or self.simulator.robot.camera, episode.goal)
-        if self._conditions.exposed:
+        if self.conditions.exposed:
             image = exposed(image, np.random.default_rng([self._seed, 3, number]))
-        if self._conditions.protocol == "ours":  # As a file would bring it.
+        if self.conditions.protocol == "ours":  # As a file would bring it.
             image = decode_photo(to_jpeg(image), "the goal").image
         return image
 
     def finder(self, settings: Settings) -> Finder:
         if self._finder is None:
-            self._models = WordModels(settings.models)
-            retriever = self.retriever if self._conditions.protocol == "ours" else Retriever(self.library)
-            self._finder = Finder(retriever, self._models, settings.objects)
+            retriever = self.retriever if self.conditions.protocol == "ours" else Retriever(self.library)
+            self._finder = Finder(retriever, WordModels(settings.models), settings.objects)
         return self._finder
 
     def _goal(self, episode: Episode, image: Array, settings: Settings) -> Goal:
         finder, camera = self.finder(settings), self.simulator.robot.camera
-        maker = GoalMaker(self._vision, self._models, self.retriever, finder, settings.robot)
-        if self._conditions.task == "instance":
+        maker = GoalMaker(self.vision, finder.models, self.retriever, finder, settings.robot)
+        if self.conditions.task == "instance":
             return maker.of_instance(image, camera)
-        if self._conditions.task != "object":
+        if self.conditions.task != "object":
             return maker.of_photo(image, camera)
-        finder.prepare(episode.words, self._stage("looking for objects"))
+        finder.prepare(episode.words, self.stage("looking for objects"))
         goal = maker.of_words(episode.words, camera)
         assert goal
         return goal
-
-    def _clip_views(self, words: str, settings: Settings, count: int) -> list[str]:
-        index = self.finder(settings).embeddings
-        while index.add(16):
-            self._stage("embedding")(len(index.made), len(self.library.views))
-        rows = best_views(index.present(), words, settings.objects, self._models.clip, count=count)
-        return [self.library.views[row].id for row in rows]
-
-    def object_policy(
-        self, words: str, settings: Settings, brain: Brain, rng: np.random.Generator
-    ) -> tuple[ObjectPolicy, list[str]]:
-        """Section 6's agent, and its static context."""
-        views, text = self._clip_views(words, settings, brain.shape.size), prompt(words, settings.objects)
-        return ObjectPolicy(brain, self.library.picture, rng, self._models.clip, text), views
-
-    def _paper_run(
-        self, episode: Episode, image: Array, settings: Settings, brain: Brain | None, number: int
-    ) -> PaperRun:
-        context, task, rng = (
-            paper_context(settings, brain),
-            self._conditions.task,
-            np.random.default_rng([self._seed, 4, number]),
-        )
-        assert brain
-        if brain.shape.task == "object":
-            if task != "object":
-                raise RanaError("this agent takes object goals: give --task object")
-            policy, views = self.object_policy(episode.words, settings, brain, rng)
-            aim, source = Aim(None, tuple(views[: context.size])), self._source(episode, context, np.zeros(0))
-            return PaperRun(policy, lambda _: aim, source, self._vision, brain, settings)
-        photo = Picture(image, self._vision.encode(image, self.simulator.robot.camera.resized(*image.shape[1::-1])))
-        photo, aiming = nearest_view(self.library, photo) if task == "instance" else photo, None
-        if task == "object":
-            views = self._clip_views(episode.words, settings, GOAL_VIEWS)
-            photo, aiming = self.library.picture(views[0]), most_in_sight(self.library, views)
-        source = self._source(episode, context, photo.features.descriptor)
-        stored = source.picture if source else lambda view: photo
-        return PaperRun(
-            AgentPolicy(brain, stored, rng), aiming or (lambda _: Aim(photo)), source, self._vision, brain, settings
-        )
-
-    def _source(self, episode: Episode, context: ContextSettings, goal: Array) -> Source | None:
-        if (oracle := self._conditions.oracle) in ("panorama", "path"):
-            return Rendered(self.simulator, self._vision, episode.goal, context.size, along_path=oracle == "path")
-        return None if context.kind == "none" else Retrieved(self.library, self.contexts, context, goal)
-
-
-def _plainly(record: Record) -> Record:
-    return replace(record, cause=plain_cause(record))

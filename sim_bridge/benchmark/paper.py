@@ -1,5 +1,7 @@
 """RANa's own protocol: the agent gets pictures and a context, samples every action, and its stop is final."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Protocol
 
 from rana_ros.core.architecture import STOP
@@ -15,7 +17,18 @@ from rana_ros.perception.features import Picture
 from rana_ros.perception.vision import Vision
 from rana_ros.retrieval.context import Contexts
 from rana_ros.retrieval.library import Library
-from sim_bridge.benchmark.paper_goals import Aiming
+
+
+@dataclass(frozen=True)
+class Aim:
+    """`context` takes the place of a retrieved one, if there is any."""
+
+    photo: Picture | None
+    context: tuple[str, ...] = ()
+
+
+Aiming = Callable[[Picture], Aim]
+"""From the robot's frame."""
 
 
 class Source(Protocol):

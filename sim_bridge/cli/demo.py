@@ -51,7 +51,7 @@ def demo(
     os.environ.update(private_network())
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     world = {"scene": scene, "robot": robot, "seed": seed, "speed": speed, "sim": sim}
-    settings = {"use_sim_time": True, "mission.max_steps": 500, **ROBOTS[robot].settings()}
+    settings: dict[str, Any] = {"use_sim_time": True, "mission.max_steps": 500, **ROBOTS[robot].settings()}
     settings |= {"models.clip": os.devnull, "objects.index": bool(thing)}  # The detector alone.
     with ExitStack() as stack:
         shared = {"fleet.url": stack.enter_context(Server()).add_site("demo")} if fleet else {}

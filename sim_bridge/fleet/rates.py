@@ -119,9 +119,10 @@ def idle(folder: Path, server: Server) -> dict[str, Any]:
         time.sleep(_IDLE_S / 2)
         before_s = server.cpu_s()
         time.sleep(_IDLE_S)
+        well = all(one.well for one in crew)
         used_ms = 1000 * (server.cpu_s() - before_s) / _IDLE_S / _IDLE_ROBOTS
     return {
-        "passed": all(one.well for one in crew),
+        "passed": well,
         "robots": _IDLE_ROBOTS,
         "server_ms_a_robot_second": round(used_ms, 2),
     }

@@ -14,6 +14,7 @@ from rana_ros.navigation.policy import Choice, Situation
 from rana_ros.perception.features import Picture
 from sim_bridge.benchmark.episodes import Episode
 from sim_bridge.benchmark.evaluation import Trial
+from sim_bridge.benchmark.paper_tasks import object_policy
 from sim_bridge.simulators.world import Spot
 from sim_bridge.training.rehearsal import SLACK, SUCCESS_REWARD
 
@@ -30,7 +31,7 @@ class ObjectRehearsal:
         self._simulator, self._library, self.steps = trial.simulator, trial.library, 0
         self.motions = brain.shape.motions
         self._episode = listed[int(rng.integers(len(listed)))] if listed else trial.draw(rng, 0)
-        self._policy, self._context = trial.object_policy(self._episode.words, settings, brain, rng)
+        self._policy, self._context = object_policy(trial, self._episode.words, settings, brain, rng)
         self._spots = np.array([trial.truth.spots[view.id] for view in self._library.views])
         self._simulator.place(self._episode.start, rng)
         self._measure()
