@@ -43,7 +43,7 @@ def robot(toured, tmp_path_factory):
 
 
 def test_the_demo_tours_with_one_robot_arrives_with_another_and_reports(rana, server, tmp_path):
-    result = rana("demo", "--fleet", "--scene", HOUSE, "--goals", 1, "--out", tmp_path)
+    result = rana("demo", "--fleet", "--object", "sofa", "--scene", HOUSE, "--goals", 1, "--out", tmp_path)
     assert result.returncode == 0, result.stderr
     for start in ("Goal 1: arrived", "Object goal: arrived"):
         (outcome,) = [line for line in result.stdout.splitlines() if line.startswith(start)]

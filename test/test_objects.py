@@ -1,6 +1,7 @@
 """Going to a thing: by its name, by a photo of it, and by OpenCLIP."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 from conftest import HOUSE, ROOT
 from PIL import Image
+from test_worlds import build
 
 from rana_ros.core.errors import RanaError
 from rana_ros.core.geometry import Pose2
@@ -34,7 +36,9 @@ from sim_bridge.simulators.world import Spot
 from sim_bridge.training.agent_recipe import AgentRecipe
 from sim_bridge.training.stages import train_stage
 
-CATEGORY = "plant"
+CATEGORY = "tv"
+OBJECT_AGENT = {"agent.task": "object", "agent.context": "static", "agent.fusion": "gumbel", "agent.clip_width": 32}
+OBJECT_AGENT |= {"worlds.robots": "locobot", "worlds.views": 20}
 
 
 @pytest.fixture(scope="module")
@@ -108,9 +112,7 @@ def test_the_robot_stops_beside_the_nearest_thing_and_sees_it(simulator, things,
 
 def test_a_thing_that_has_been_taken_away_is_no_arrival(simulator, things, maker, drive):
     scene = load_scene(HOUSE)
-    for part in (
-        part for thing in scene.things if thing.category == CATEGORY or thing.model == "S60" for part in thing.surfaces
-    ):
+    for part in (part for thing in scene.things if thing.category == CATEGORY for part in thing.surfaces):
         scene.surfaces[part] = scene.surfaces[part].moved(Pose2(), -10)
     start = episode_for(simulator, things, instance=False).start
     goal = maker.of_words(CATEGORY, simulator.robot.camera)
@@ -207,15 +209,14 @@ def test_query_finds_things_among_loose_photos(rana, simulator, things, photos, 
     episode = episode_for(simulator, things, instance=True)
     Image.fromarray(simulator.world.colour(episode.camera, episode.goal)).save(photos / "it.png")
     rana("ingest", "--store", tmp_path / "store", photos)
-    result = rana("query", "--store", tmp_path / "store", "--json", "--text", "Houseplant", "--text", "zebra")
-    plant, zebra = map(json.loads, result.stdout.splitlines())
-    assert (plant["query"], zebra["matches"], "no zebra" in result.stderr) == ("Houseplant", [], True)
-    assert any(match["source"].endswith("it.png") for match in plant["matches"])
+    result = rana("query", "--store", tmp_path / "store", "--json", "--text", "Television", "--text", "zebra")
+    seen, zebra = map(json.loads, result.stdout.splitlines())
+    assert (seen["query"], zebra["matches"], "no zebra" in result.stderr) == ("Television", [], True)
+    assert any(match["source"].endswith("it.png") for match in seen["matches"])
 
 
 def test_the_object_agent_trains_exports_and_tilts(clip_folder, vision, tmp_path):
-    values = {"agent.task": "object", "agent.context": "static", "agent.fusion": "gumbel", "agent.clip_width": 32}
-    values |= {"worlds.scenes": HOUSE, "worlds.robots": "locobot", "worlds.views": 20, "worlds.max_steps": 6}
+    values = OBJECT_AGENT | {"worlds.scenes": HOUSE, "worlds.max_steps": 6}
     recipe = make_model(AgentRecipe, values | {"ppo.rounds": 1, "ppo.steps": 12, "ppo.epochs": 1})
     settings = make_settings({"models.clip": clip_folder / "bundle", "models.agent": tmp_path, "mission.max_steps": 1})
     train_stage("ppo", recipe, None, settings, tmp_path, lambda *_: None)
@@ -230,3 +231,24 @@ def test_the_object_agent_trains_exports_and_tilts(clip_folder, vision, tmp_path
     assert poses == [(30, 0), (0, 0.5)]
     with pytest.raises(RanaError, match="tilts"):
         Trial(HOUSE, 0, Conditions(views=20), vision).run(0, settings, brain)
+
+
+@pytest.mark.skipif(not os.environ.get("RANA_LEARN"), reason="takes minutes: set RANA_LEARN=1")
+def test_the_object_agent_learns_which_of_two_things_a_word_means(clip_folder, vision, tmp_path):
+    boxes = {"chair": [[-2, 0, -2], [-1.4, 1, -1.4]], "bed": [[1.4, 0, 1.4], [2, 1, 2]]}
+    floor = [[-2, -0.1, -2], [2, 0, 2]], (90, 90, 90)
+    scene = build(tmp_path / "room.glb", [floor, (boxes["chair"], (255, 0, 0)), (boxes["bed"], (0, 0, 255))])
+    listed = [{"name": name, "min": low, "max": high} for name, (low, high) in boxes.items()]
+    (tmp_path / "room.objects.json").write_text(json.dumps(listed))
+    conditions = Conditions(protocol="paper", task="object", robot="locobot", views=20)
+    values = OBJECT_AGENT | {"worlds.scenes": scene, "worlds.max_steps": 40, "imitation.steps": 600}
+    trial, successes = Trial(scene, 0, conditions, vision), []
+    for rounds in (0, 10):
+        out = tmp_path / str(rounds)
+        settings = make_settings({"models.clip": clip_folder / "bundle", "models.agent": out, "mission.max_steps": 40})
+        recipe = make_model(AgentRecipe, values | {"imitation.rounds": rounds, "imitation.updates": 120})
+        train_stage("imitation", recipe, None, settings, out, lambda *report: print(report))
+        brain = Brain(settings.models, vision)
+        successes.append(sum(trial.run(number, settings, brain).success for number in range(30)))
+    print(f"Of 30 episodes, {successes[0]} succeed before training and {successes[1]} after")
+    assert successes[1] > successes[0] + 10

@@ -18,6 +18,8 @@ _LEAST_VIEWS, _BEST_VIEWS = 2, 3
 _MOST_THINGS = 50
 _WIDTHS_M = {"chair": (0.25, 1.1), "couch": (1.2, 4.0), "toilet": (0.2, 0.8), "bed": (0.8, 3.0)}
 """The detector takes these for each other, but their sizes differ."""
+_BRIGHTEST = {"tv": -0.55}
+"""It takes framed pictures for screens too, so only a dark one counts."""
 
 
 def detected_glimpses(features: Features, detections: Sequence[Detection], label: str) -> list[Glimpse]:
@@ -38,6 +40,7 @@ def detected_things(
     for found in group(atlas, seen):
         score, (least_m, most_m) = float(np.sort(found.scores)[-_BEST_VIEWS:].mean()), _WIDTHS_M.get(label, (0, np.inf))
         plausible = least_m < np.median([one.width_m for one in found.glimpses]) < most_m
+        plausible &= np.median([one.brightness for one in found.glimpses]) < _BRIGHTEST.get(label, np.inf)
         if len(things) < _MOST_THINGS and len(found.rows) >= _LEAST_VIEWS and score > SURE_SCORE and plausible:
             able = _able_to_see(library, atlas, looked, found)
             if np.isin(able, found.rows).sum() >= LEAST_SHARE * len(able):

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rana_ros.core.geometry import Array, Pose2, bearing, between, invert, length, transform, wrap
-from rana_ros.core.shapes import CELLS, GRID
+from rana_ros.core.shapes import CELLS, COLOUR, GRID
 from rana_ros.core.values import Place
 from rana_ros.language.interface import Thing
 from rana_ros.perception.features import Features
 from rana_ros.retrieval.interface import UNPLACED
 from rana_ros.retrieval.retriever import Atlas
 
-STAND_M = 0.7
+STAND_M = 0.75
 """From the middle of the base to a thing's surface."""
 FARTHEST_M = 6.0
 _INNER, _ABOVE_FLOOR_M = 0.75, 0.1
@@ -30,9 +30,11 @@ class Glimpse:
     points: Array
     score: float
     width_m: float = 0.0
+    brightness: float = 0.0
+    """In ImageNet's standard scores, in which black is about -2."""
 
     def moved(self, pose: ArrayLike, scale: float = 1.0) -> "Glimpse":
-        return Glimpse(transform(pose, self.points * [scale, scale, 1]), self.score, self.width_m * scale)
+        return replace(self, points=transform(pose, self.points * [scale, scale, 1]), width_m=self.width_m * scale)
 
     @property
     def middle(self) -> Array:
@@ -62,7 +64,8 @@ def glimpse_in(features: Features, box: Sequence[float], score: float) -> Glimps
     glimpse = glimpse_at(features, np.flatnonzero(inside), score)
     if glimpse is None or len(glimpse.points) < _SOLID * inside.sum():
         return None
-    return replace(glimpse, width_m=float((high - low)[0] / features.grid.fx * glimpse.middle[0]))
+    width_m = float((high - low)[0] / features.grid.fx * glimpse.middle[0])
+    return replace(glimpse, width_m=width_m, brightness=float(np.median(features.patches[inside, COLOUR].max(1))))
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from rana_ros.retrieval.interface import Retrieval, Surroundings
 
 Spotter = Callable[[Picture], list[Glimpse]]
 """The glimpses of the thing in a frame, with scores from 0 to 1."""
-ARRIVED_M, CLOSE_ENOUGH_M = 0.85, 1.0
+ARRIVED_M, CLOSE_ENOUGH_M = 0.9, 1.0
 """From the middle of the base to the thing's surface. The head sees a little too far past thin things."""
 MOST_TRIED = 6
 _FACING_RAD = 0.3
@@ -28,6 +28,8 @@ _WATCHED_M, _MEASURED_M = 3.2, 2.2
 _SAME_M = 0.7
 _CONVINCING = 1.5
 """The sum of the scores of the robot's own glimpses."""
+_SURE_M, _SURE_SCORE = 2.5, 0.92
+"""The detector's mistakes seldom survive a close look."""
 _ROUTED = 18
 
 
@@ -61,7 +63,7 @@ class ThingGoal:
         self.photo, self.context = retrieval.picture(self.view) if self.view else photo, list[str]()
         self._options = [_Option(thing, stand) for thing in found.things for stand in thing.stands]
         self._any, self._sorted, self._looked_out = photo is None, False, list[Thing]()
-        self._seen: deque[_Seen] = deque(maxlen=12)
+        self._seen: deque[_Seen] = deque(maxlen=40)
         self._odom = self._seen_at = ORIGIN
         self._stored_side: Array | None = None
         self._here: Place | None = None
@@ -158,7 +160,11 @@ class ThingGoal:
         return 0.0 if (side := self._side()) is None else float(bearing(side))
 
     def matched(self, within_m: float = CLOSE_ENOUGH_M) -> bool:
-        return (side := self._side()) is not None and bool(length(side) < within_m + self._wider_m)
+        side = self._side()
+        sure = not self._any or any(
+            one.range_m < _SURE_M and one.glimpse.score > _SURE_SCORE for one in self._glimpses()
+        )
+        return side is not None and sure and bool(length(side) < within_m + self._wider_m)
 
     @property
     def _wider_m(self) -> float:

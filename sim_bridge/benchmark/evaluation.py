@@ -117,7 +117,7 @@ class Trial:
     ) -> Record:
         """`watch` is called after each of our navigator's steps, with the true goal."""
         simulator, rng = self.simulator, episode_rng(*self._seeds, number)
-        episode = self._settled(episode or self.draw(rng, number))
+        episode = self.settled(episode or self.draw(rng, number))
         image = self._photo(episode, number)
         if self.conditions.protocol == "paper":
             agent: Navigator | PaperRun = start_run(
@@ -179,7 +179,7 @@ class Trial:
             cause=find_cause(record, navigator.localiser.here, goals, self.retriever.atlas.layout, self.truth),
         )
 
-    def _settled(self, episode: Episode) -> Episode:
+    def settled(self, episode: Episode) -> Episode:
         """On this simulator's ground. A photo from another camera stays where it was taken."""
         world = self.simulator.world
         start = world.settle(episode.start)

@@ -30,7 +30,7 @@ class ObjectRehearsal:
     ) -> None:
         self._simulator, self._library, self.steps = trial.simulator, trial.library, 0
         self.motions = brain.shape.motions
-        self._episode = listed[int(rng.integers(len(listed)))] if listed else trial.draw(rng, 0)
+        self._episode = trial.settled(listed[int(rng.integers(len(listed)))] if listed else trial.draw(rng, 0))
         self._policy, self._context = object_policy(trial, self._episode.words, settings, brain, rng)
         self._spots = np.array([trial.truth.spots[view.id] for view in self._library.views])
         self._simulator.place(self._episode.start, rng)

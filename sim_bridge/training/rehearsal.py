@@ -22,6 +22,7 @@ from rana_ros.navigation.policy import Choice, Course, Situation
 from rana_ros.perception.features import Picture
 from rana_ros.retrieval.ground import CELL_M
 from rana_ros.retrieval.routing import route_along
+from sim_bridge.benchmark.episodes import random_episode
 from sim_bridge.benchmark.evaluation import Trial
 from sim_bridge.benchmark.metrics import SUCCESS_M
 from sim_bridge.simulators.world import ONE_FLOOR_M, Spot
@@ -36,7 +37,7 @@ class Rehearsal:
     def __init__(self, trial: Trial, brain: Brain, worlds: Worlds, rng: np.random.Generator) -> None:
         self._simulator = simulator = trial.simulator
         self._library, self._contexts, self._shape, self._rng = trial.library, trial.contexts, brain.shape, rng
-        library, episode = trial.library, trial.draw(rng, 0)
+        library, episode = trial.library, random_episode(simulator.world, rng, *trial.conditions.distance)
         simulator.place(episode.start, rng)
         self._goal = self._told_spot = episode.goal
         image = simulator.photo(episode.goal)
