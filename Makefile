@@ -37,8 +37,11 @@ robot: .venv/.created
 demo: setup
 	.venv/bin/rana demo
 
+# Tests that run nodes in real time get the processors to themselves.
+REAL_TIME := test/test_nodes.py test/test_safety.py test/test_launch.py
 test: setup lint .venv/clip
-	.venv/bin/pytest
+	OMP_NUM_THREADS=1 .venv/bin/pytest -n 2 --dist loadfile $(addprefix --ignore=,$(REAL_TIME))
+	.venv/bin/pytest $(REAL_TIME)
 
 lint: .venv/.packages
 	.venv/bin/ruff check . scripts/*

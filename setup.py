@@ -53,6 +53,7 @@ setup(
             "import-linter",
             "mypy",
             "pytest",
+            "pytest-xdist",
             "ruff",
             "types-cachetools",
             "types-psutil",

@@ -1,4 +1,6 @@
+import json
 import os
+import shutil
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -8,9 +10,11 @@ import debit
 import numpy as np
 import pytest
 import torch
+from filelock import FileLock
 from hypothesis import settings
 from PIL import Image
 
+from rana_ros.core.bundle import sha256
 from rana_ros.core.settings import ModelSettings, make_settings
 from rana_ros.core.values import Action
 from rana_ros.navigation.agent import Brain
@@ -29,6 +33,7 @@ from sim_bridge.simulators.buildings import load_scene
 from sim_bridge.simulators.expert import tour
 from sim_bridge.simulators.robots import ROBOTS
 from sim_bridge.simulators.simulator import Simulator
+from sim_bridge.simulators.world import Spot
 
 os.environ.update(private_network())
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
@@ -101,20 +106,35 @@ def simulator():
 
 
 @pytest.fixture(scope="session")
-def toured(simulator, vision, tmp_path_factory):
-    """Retrieval over a tour of a validation house, and the views' true poses."""
+def toured(request, simulator, vision):
+    """Retrieval over a tour of a validation house, and the views' true poses. Test processes share it."""
+    sources = sorted(path for name in ("rana_ros", "sim_bridge") for path in (ROOT / name).rglob("*.py"))
+    key = sha256(b"".join(map(Path.read_bytes, [*sources, Path(__file__)])) + vision.checksum.encode())[:16]
+    folder = request.config.cache.mkdir("toured")
+    with FileLock(folder / "lock"):
+        if not (folder / f"{key}.json").exists():
+            shutil.rmtree(folder / "store", ignore_errors=True)
+            for earlier in folder.glob("*.json"):
+                earlier.unlink()
+            (folder / f"{key}.json").write_text(
+                json.dumps(record_tour(simulator, Store(folder / "store", create=True)))
+            )
+        library = Library(Store(folder / "store"), vision)
+        library.index_new()
+        library.link_new()
+    spots = json.loads((folder / f"{key}.json").read_text())
+    return Retriever(library), Truth({view: Spot(*spot) for view, spot in spots.items()})
+
+
+def record_tour(simulator, store):
     rng, trail, taken = np.random.default_rng(0), Trail("test"), []
     simulator.place(simulator.floor.random_pose(rng), rng)
     for number, (action, _) in enumerate(tour(simulator)):
         simulator.act(action)
         if action.value.x or number % 2:
             taken.append((trail.view(simulator.frame(), 0.0), simulator.spot))
-    store = Store(tmp_path_factory.mktemp("toured"), create=True)
     store.add_views(view for view, _ in taken)
-    library = Library(store, vision)
-    library.index_new()
-    library.link_new()
-    return Retriever(library), Truth({view.id: pose for (view, _), pose in taken})
+    return {view.id: spot for (view, _), spot in taken}
 
 
 @pytest.fixture

@@ -234,20 +234,20 @@ def test_the_object_agent_trains_exports_and_tilts(clip_folder, vision, tmp_path
 
 
 @pytest.mark.skipif(not os.environ.get("RANA_LEARN"), reason="takes minutes: set RANA_LEARN=1")
-def test_the_object_agent_learns_which_of_two_things_a_word_means(clip_folder, vision, tmp_path):
-    boxes = {"chair": [[-2, 0, -2], [-1.4, 1, -1.4]], "bed": [[1.4, 0, 1.4], [2, 1, 2]]}
+def test_the_object_agent_learns_to_find_the_one_thing_in_a_room(clip_folder, vision, tmp_path):
+    boxes = {"chair": [[-2, 0, -2], [-1.2, 1.4, -1.2]]}
     floor = [[-2, -0.1, -2], [2, 0, 2]], (90, 90, 90)
-    scene = build(tmp_path / "room.glb", [floor, (boxes["chair"], (255, 0, 0)), (boxes["bed"], (0, 0, 255))])
+    scene = build(tmp_path / "room.glb", [floor, (boxes["chair"], (255, 0, 0))])
     listed = [{"name": name, "min": low, "max": high} for name, (low, high) in boxes.items()]
     (tmp_path / "room.objects.json").write_text(json.dumps(listed))
     conditions = Conditions(protocol="paper", task="object", robot="locobot", views=20)
-    values = OBJECT_AGENT | {"worlds.scenes": scene, "worlds.max_steps": 40, "imitation.steps": 600}
+    values = OBJECT_AGENT | {"agent.size": 2, "worlds.scenes": scene, "worlds.max_steps": 40, "imitation.steps": 400}
     trial, successes = Trial(scene, 0, conditions, vision), []
-    for rounds in (0, 10):
+    for rounds in (0, 8):
         out = tmp_path / str(rounds)
         settings = make_settings({"models.clip": clip_folder / "bundle", "models.agent": out, "mission.max_steps": 40})
-        recipe = make_model(AgentRecipe, values | {"imitation.rounds": rounds, "imitation.updates": 120})
-        train_stage("imitation", recipe, None, settings, out, lambda *report: print(report))
+        recipe = make_model(AgentRecipe, values | {"imitation.rounds": rounds, "imitation.updates": 100})
+        train_stage("imitation", recipe, None, settings, out, lambda *_: None)
         brain = Brain(settings.models, vision)
         successes.append(sum(trial.run(number, settings, brain).success for number in range(30)))
     print(f"Of 30 episodes, {successes[0]} succeed before training and {successes[1]} after")

@@ -67,6 +67,13 @@ def paper_context(settings: Settings, brain: Brain | None) -> ContextSettings:
     return settings.context.model_copy(update={"kind": kind, "size": size})
 
 
+def bare_situation(picture: Picture, context: list[str], photo: Picture | None, radius_m: float) -> Situation:
+    """With no odometry, only this frame tells of obstacles."""
+    obstacles = Obstacles(radius_m)
+    obstacles.see(picture.features.camera, picture.features.scan, ORIGIN)
+    return Situation(picture, ORIGIN, ORIGIN, obstacles, None, context, False, photo)
+
+
 class PaperRun:
     """One episode. A frame's odometry is never read."""
 
@@ -94,12 +101,8 @@ class PaperRun:
         aim, previous = self._aiming(picture), [waypoint.view for waypoint in self.context]
         views = [*aim.context] or self._source.views(picture.features.descriptor, previous) if self._source else []
         self.context, self._steps = [Waypoint(view) for view in views], self._steps + 1
-        obstacles = Obstacles(self._settings.robot.radius_m)
-        obstacles.see(frame.camera, picture.features.scan, ORIGIN)
         filled = (views * self._shape.size)[: self._shape.size]  # A context smaller than the agent's is repeated.
-        action = self._policy.logits(
-            Situation(picture, ORIGIN, ORIGIN, obstacles, None, filled, False, aim.photo)
-        ).argmax()
+        action = self._policy.logits(bare_situation(picture, filled, aim.photo, self._settings.robot.radius_m)).argmax()
         if action == STOP:
             return End(Outcome.ARRIVED)
         self._policy.made(motion := self._shape.motions[action - 1])
