@@ -26,7 +26,7 @@ from sim_bridge.simulators.buildings import load_scene
 from sim_bridge.simulators.person import Person
 from sim_bridge.simulators.simulator import Simulator
 
-COVERS = {"c": Cover(Place("old")), "n": Cover(), "b": Cover(blank=True), "?": None}
+COVERS = {"c": Cover(Place("old")), "n": Cover(), "x": Cover(changed=True), "b": Cover(blank=True), "?": None}
 
 
 def sift(story):
@@ -46,6 +46,7 @@ def test_a_new_stretch_is_kept_unbroken(story):
 
 def test_a_covered_stretch_is_left_out_but_for_an_overlap():
     assert sift("c" * 10 + "nbcncb" + "c" * 10) == []
+    assert 12 in sift("c" * 10 + "xcxx" + "c" * 10)
     kept = sift("c" * 40 + "n" * 6 + "c" * 40)
     assert kept == [*range(kept[0], kept[-1] + 1)]
     assert 40 - 2 * OVERLAP < kept[0] <= 40 - OVERLAP and 44 + OVERLAP <= kept[-1] < 46 + OVERLAP

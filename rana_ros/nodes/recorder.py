@@ -89,7 +89,9 @@ class Recorder:
         if self._asked and future is self._asked[0]:
             answer, self._asked = future.result(), None
             self._sift(
-                None if answer.error else Cover(to_place(answer.place) if answer.place.view else None, answer.blank)
+                None
+                if answer.error
+                else Cover(to_place(answer.place) if answer.place.view else None, answer.blank, answer.changed)
             )
             self._go_on()
 

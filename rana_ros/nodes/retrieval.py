@@ -97,7 +97,7 @@ class Node(StoreNode):
         pairs = zip(map(to_place, request.expected), request.slack_m, strict=True)
         expected = [Expectation(*pair) for pair in pairs]
         cover = self._retriever.cover(VIEW.validate_json(request.view), bytes(request.image.data), expected)
-        return {"place": place_message(cover.place or Place("")), "blank": cover.blank}
+        return {"place": place_message(cover.place or Place("")), "blank": cover.blank, "changed": cover.changed}
 
     def _search(self, request: Any) -> dict[str, Any]:
         photo = decode_photo(bytes(request.photo.data), "the photo")

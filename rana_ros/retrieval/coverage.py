@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from rana_ros.camera.images import decode_photo
-from rana_ros.core.geometry import ORIGIN, within
+from rana_ros.core.geometry import ORIGIN, length, within
 from rana_ros.core.values import Place, View
 from rana_ros.perception.features import Picture
 from rana_ros.perception.shading import has_changed
@@ -15,7 +15,7 @@ from rana_ros.retrieval.sieve import Cover, Expectation
 
 _CANDIDATES = 8
 _SAME_POSE, _SAME_LANE_M = (0.6, math.radians(30)), 0.35
-_SURE = 0.9
+_SURE, _AS_NEAR = 0.9, 0.2
 _SAME_HEIGHT_M, _SAME_HFOV_DEG = 0.15, 10.0
 _JUST_BEFORE = 16
 _HEADING_SLACK_RAD = 0.6
@@ -29,13 +29,20 @@ def find_cover(library: Library, layout: Layout, view: View, jpeg: bytes, expect
     rows = (row for row in library.nearest(features.gist)[1].tolist() if _could_cover(library.views[row], view))
     chosen = library.varied(rows, _CANDIDATES, per_spot=4)
     found = library.vision.compare([library.features(row) for row in chosen], [features] * len(chosen))
-    for row, one in zip(chosen, found, strict=True):
-        place = Place(library.views[row].id, one.pose)
-        near = one.confidence > _SURE and within(ORIGIN, one.pose, _SAME_POSE) and abs(one.pose.y) < _SAME_LANE_M
-        near = near and _is_expected(layout, place, expected)
-        if near and not has_changed(library.picture(place.view), picture, one.pose):
+    near = [
+        (
+            max(length(one.pose) / _SAME_POSE[0], abs(one.pose.yaw) / _SAME_POSE[1]),
+            Place(library.views[row].id, one.pose),
+        )
+        for row, one in zip(chosen, found, strict=True)
+        if one.confidence > _SURE and within(ORIGIN, one.pose, _SAME_POSE) and abs(one.pose.y) < _SAME_LANE_M
+    ]
+    near = sorted((one for one in near if _is_expected(layout, one[1], expected)), key=lambda one: one[0])
+    # A view from further off may miss just the part that has changed.
+    for place in (place for misfit, place in near if misfit < near[0][0] + _AS_NEAR):
+        if not has_changed(library.picture(place.view), picture, place.offset):
             return Cover(place)
-    return Cover()
+    return Cover(changed=bool(near))
 
 
 def _could_cover(stored: View, view: View) -> bool:

@@ -21,6 +21,8 @@ class Cover:
 
     place: Place | None = None
     blank: bool = False
+    changed: bool = False
+    """Views were taken from about there, but show something else. Such a frame counts double."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Sieve(Generic[_Payload]):
     def __init__(self) -> None:
         self._held: deque[tuple[_Anchor, _Payload]] = deque(maxlen=OVERLAP + _OF_THE_LAST)
         self._anchors: deque[_Anchor] = deque(maxlen=_ANCHORS)
-        self._news: deque[bool] = deque(maxlen=_OF_THE_LAST)
+        self._news: deque[int] = deque(maxlen=_OF_THE_LAST)
         self._last: _Anchor | None = None
         self._owed, self._ever_covered = 0, False
 
@@ -65,10 +67,10 @@ class Sieve(Generic[_Payload]):
             self._owed = OVERLAP
         elif cover.place:
             self._anchors.append(_Anchor(cover.place, odom, self._last.travelled_m))
-            self._news.append(False)
+            self._news.append(0)
             self._owed, self._ever_covered = max(self._owed - 1, 0), True
         elif not cover.blank:
-            self._news.append(True)
+            self._news.append(1 + cover.changed)
             self._owed = OVERLAP if sum(self._news) >= _NEWS else self._owed
         return self._release() if self._owed or (not self._ever_covered and len(self._held) >= OVERLAP) else []
 
