@@ -39,7 +39,8 @@ demo: setup
 
 # Tests that run nodes in real time get the processors to themselves.
 REAL_TIME := test/test_nodes.py test/test_safety.py test/test_launch.py
-test: setup lint .venv/clip
+test: .venv/.packages
+	@$(MAKE) --no-print-directory -j2 setup lint .venv/clip
 	OMP_NUM_THREADS=1 .venv/bin/pytest -n 2 --dist loadfile $(addprefix --ignore=,$(REAL_TIME))
 	.venv/bin/pytest $(REAL_TIME)
 

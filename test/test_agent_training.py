@@ -66,7 +66,9 @@ def test_the_recipes_are_the_papers_and_the_shipped_agents(name):
     else:
         history = Bundle(ModelSettings().agent, "").manifest.training["history"]
         assert [entry["stage"] for entry in history] == ["monocular", "imitation"]
-        assert all(entry["recipe"].items() <= recipe.model_dump().items() for entry in history)
+        for entry in history:
+            used = AgentRecipe.model_validate(entry["recipe"])
+            assert all(getattr(used, section) == getattr(recipe, section) for section in entry["recipe"])
 
 
 def test_a_croco_that_was_never_trained_is_not_frozen_and_driven(tmp_path):

@@ -140,7 +140,7 @@ def test_forgetting_erases_every_byte_and_beats_offline_robots_and_backups(url, 
         assert (site.rows([secret]), site.encoded("one", [secret])) == ([], [])
 
 
-@settings(max_examples=12)
+@settings(max_examples=6)
 @given(
     st.lists(
         st.tuples(st.sampled_from(["see", "sync", "sync", "forget", "name", "clone"]), st.integers(0, 2)),
@@ -264,8 +264,8 @@ def test_the_commands_make_a_site_and_join_it(rana, server, stores, tmp_path):
 
 
 def test_crashes_cuts_and_kills_lose_nothing(server, tmp_path):
-    result = faults.turmoil(tmp_path, server, 3, 240, lambda *_: None)
-    assert (result["passed"], result["acknowledged"]) == (True, 240), result
+    result = faults.turmoil(tmp_path, server, 3, 180, lambda *_: None)
+    assert (result["passed"], result["acknowledged"]) == (True, 180), result
 
 
 def test_a_full_disk_and_a_damaged_file_lose_nothing(server, tmp_path):

@@ -103,7 +103,7 @@ def test_it_goes_round_a_box_that_was_not_there(simulator, mission):
     roomy = (
         (travel(path) > 1.5)
         & (length(path - episode.goal[:2]) > 2)
-        & simulator.floor.lattice.read(simulator.floor.roomy, path)
+        & (simulator.floor.room_m(path) > 0.3)
     )
     world = boxed(simulator, path[roomy][0] - 0.25, path[roomy][0] + 0.25)
     outcome, _ = mission(world, episode.start, simulator.photo(episode.goal))
@@ -121,7 +121,7 @@ def test_a_goal_behind_a_closed_door_is_blocked(simulator, mission):
 
 def test_without_shortcuts_it_keeps_to_the_tour(simulator, toured, mission, robot_settings):
     settings = robot_settings.model_copy(update={"robot": RobotSettings(radius_m=0.1)})
-    driven, strayed_m = np.array(list(toured[1].spots.values())), []
+    driven, strayed_m = np.array([spot.pose for spot in toured[1].spots.values()]), []
     start, goal = (Pose2.of(driven[row]) for row in (10, len(driven) // 2))
 
     def measure(navigator):
@@ -131,7 +131,7 @@ def test_without_shortcuts_it_keeps_to_the_tour(simulator, toured, mission, robo
     assert outcome is Outcome.ARRIVED
     assert max(strayed_m) < settings.robot.leeway_m + 0.2
 
-    cells = simulator.floor.lattice.points(np.argwhere(simulator.floor.roomy))
+    cells = simulator.floor.free_points[simulator.floor.room_m(simulator.floor.free_points) > 0.3]
     far = cells[length(cells[:, None] - driven[:, :2]).min(1).argmax()]
     assert length(driven[:, :2] - far).min() > 3 * settings.robot.leeway_m
     outcome, _ = mission(simulator, Pose2.at(far, 0), simulator.photo(goal), settings=settings)

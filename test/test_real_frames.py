@@ -30,6 +30,7 @@ def library(shared, rana, vision, tmp_path_factory):
     assert rana("ingest", "--store", store, "--hfov", HFOV_DEG, shared / "frames" / "corridor_laps").returncode == 0
     opened = Library(Store(store), vision)
     opened.index_new()
+    opened.link_new()
     return opened
 
 

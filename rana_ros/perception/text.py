@@ -1,7 +1,7 @@
 """Embeddings of words: sentences among themselves, and OpenCLIP's, which pictures share."""
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 from tokenizers import Tokenizer
 
 from rana_ros.core.bundle import TOKENIZER, Bundle
@@ -38,8 +38,12 @@ class Clip:
         self._side_px = int(facts["side_px"])
 
     def image(self, image: Array) -> Array:
-        square = ImageOps.fit(Image.fromarray(image), (self._side_px, self._side_px), Image.Resampling.BICUBIC)
-        return np.asarray(self._image(image=np.asarray(square)[None])[0][0])
+        """Scaled and then cropped, each rounded as `open_clip` does it."""
+        side_px = self._side_px
+        size = [length * side_px // min(image.shape[:2]) for length in image.shape[1::-1]]
+        scaled = np.asarray(Image.fromarray(image).resize(size, Image.Resampling.BICUBIC))
+        left, top = (round((length - side_px) / 2) for length in size)
+        return np.asarray(self._image(image=scaled[None, top : top + side_px, left : left + side_px])[0][0])
 
     def text(self, text: str) -> Array:
         return np.asarray(self._text(tokens=np.array([self._tokenizer.encode(text).ids]))[0][0])
