@@ -2,7 +2,6 @@
 
 import os
 import pathlib
-import re
 import resource
 import signal
 import subprocess
@@ -38,19 +37,27 @@ from sim_bridge.simulators.robots import ROBOTS
 
 @pytest.fixture(scope="module")
 def robot(toured, tmp_path_factory):
-    with running(tmp_path_factory.mktemp("robot"), toured, "one") as started:
+    with running(tmp_path_factory.mktemp("robot"), toured, "one", **{"objects.index": True}) as started:
         yield started
 
 
 def test_the_demo_tours_with_one_robot_arrives_with_another_and_reports(rana, server, tmp_path):
-    result = rana("demo", "--fleet", "--object", "sofa", "--scene", HOUSE, "--goals", 1, "--out", tmp_path)
+    result = rana("demo", "--fleet", "--object", "lamp", "--scene", HOUSE, "--goals", 1, "--out", tmp_path)
     assert result.returncode == 0, result.stderr
-    for start in ("Goal 1: arrived", "Object goal: arrived"):
-        (outcome,) = [line for line in result.stdout.splitlines() if line.startswith(start)]
-        assert float(re.findall(r"([\d.]+) m", outcome)[-1]) < 1
+    outcome, _, unknown_word = result.stdout.splitlines()[-4:-1]
+    assert outcome.startswith("Goal 1: arrived")
+    assert float(outcome.split()[-2]) < 1
+    assert "outside the detector's vocabulary" in unknown_word
     page = (tmp_path / "report.html").read_text("utf-8")
     assert 'class="outcome arrived"' in page
     assert "linked context at the start" in page
+
+
+def test_rana_go_finds_an_object_by_name(rana, robot):
+    robot.bridge.photo(0)
+    assert robot.client.go(object="giraffe").steps == 0
+    result = rana("go", "--object", "the telly", "--dry-run", "--namespace", "one")
+    assert (result.returncode, result.stdout.split()[0]) == (0, "match:"), result.stderr
 
 
 def test_rana_go_drives_to_a_photo_in_its_own_namespace(rana, robot, tmp_path):
@@ -96,7 +103,7 @@ def test_retrieval_over_ros_answers_as_it_does_in_process(robot, toured, simulat
     while remote.starting():
         time.sleep(0.2)
     view = local.library.views[40]
-    photo = simulator.photo(toured[1].poses[view.id])
+    photo = simulator.photo(toured[1].spots[view.id])
     features = vision.encode(photo, view.camera)
     ours, theirs = (one.locate(features, 4, None)[0] for one in (local, remote))
     assert ours.place.view == theirs.place.view
