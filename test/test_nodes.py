@@ -63,6 +63,7 @@ def test_rana_go_finds_an_object_by_name(rana, robot):
 def test_rana_go_drives_to_a_photo_in_its_own_namespace(rana, robot, tmp_path):
     views = Store(robot.store).count()
     assert rana("sim", "photo", tmp_path / "goal.jpg", "--namespace", "one").returncode == 0
+    (tmp_path / "goal.jpg").write_bytes(robot.bridge.photo(0)[0])  # A random one can take minutes to reach.
     result = rana("go", "--photo", tmp_path / "goal.jpg", "--namespace", "one")
     assert (result.returncode, result.stdout.split()[0]) == (0, "arrived")
     assert robot.bridge.truth().goal_m < 1
