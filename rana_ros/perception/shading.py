@@ -15,7 +15,7 @@ _DARK, _SATURATED = 8.0, 250
 """The first is added to each value, so that noise in the shadows counts for little."""
 _LEAST_SHARED, _LEAST_BLOCKS = 0.3, 6
 _EDGE = 0.04
-_MISPLACED_PX, _OTHER_THING, _OTHER_LIGHT = 7, 0.15, 0.6
+_MISPLACED_PX, _OTHER_THING, _OTHER_LIGHT = 7, 0.15, 0.9
 _CHANGED_SHARE = 0.03
 """Two frames of an unchanged room seldom pass 0.01."""
 _PIXELS = np.indices((_SIDE_PX, _SIDE_PX), np.float32)[::-1].transpose(1, 2, 0)

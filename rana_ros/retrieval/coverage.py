@@ -15,7 +15,7 @@ from rana_ros.retrieval.sieve import Cover, Expectation
 
 _CANDIDATES = 8
 _SAME_POSE, _SAME_LANE_M = (0.6, math.radians(30)), 0.35
-_SURE, _AS_NEAR = 0.9, 0.2
+_SURE, _CLOSE = 0.9, 0.55
 _SAME_HEIGHT_M, _SAME_HFOV_DEG = 0.15, 10.0
 _JUST_BEFORE = 16
 _HEADING_SLACK_RAD = 0.6
@@ -39,10 +39,11 @@ def find_cover(library: Library, layout: Layout, view: View, jpeg: bytes, expect
     ]
     near = sorted((one for one in near if _is_expected(layout, one[1], expected)), key=lambda one: one[0])
     # A view from further off may miss just the part that has changed.
-    for place in (place for misfit, place in near if misfit < near[0][0] + _AS_NEAR):
+    close = [place for misfit, place in near if misfit < _CLOSE]
+    for place in close or [place for _, place in near]:
         if not has_changed(library.picture(place.view), picture, place.offset):
             return Cover(place)
-    return Cover(changed=bool(near))
+    return Cover(changed=bool(close))
 
 
 def _could_cover(stored: View, view: View) -> bool:
