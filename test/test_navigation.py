@@ -100,11 +100,7 @@ def test_a_robot_that_is_carried_off_finds_itself_again(simulator, mission, odom
 def test_it_goes_round_a_box_that_was_not_there(simulator, mission):
     episode = open_episode(simulator, 2)
     path = simulator.floor.drivable_paths(episode.goal).path(episode.start)
-    roomy = (
-        (travel(path) > 1.5)
-        & (length(path - episode.goal[:2]) > 2)
-        & (simulator.floor.room_m(path) > 0.3)
-    )
+    roomy = (travel(path) > 1.5) & (length(path - episode.goal[:2]) > 2) & (simulator.floor.room_m(path) > 0.3)
     world = boxed(simulator, path[roomy][0] - 0.25, path[roomy][0] + 0.25)
     outcome, _ = mission(world, episode.start, simulator.photo(episode.goal))
     assert outcome is Outcome.ARRIVED

@@ -31,7 +31,7 @@ def find_cover(library: Library, layout: Layout, view: View, jpeg: bytes, expect
     found = library.vision.compare([library.features(row) for row in chosen], [features] * len(chosen))
     near = [
         (
-            max(length(one.pose) / _SAME_POSE[0], abs(one.pose.yaw) / _SAME_POSE[1]),
+            max(float(length(one.pose)) / _SAME_POSE[0], abs(one.pose.yaw) / _SAME_POSE[1]),
             Place(library.views[row].id, one.pose),
         )
         for row, one in zip(chosen, found, strict=True)

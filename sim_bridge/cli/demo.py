@@ -60,7 +60,13 @@ def demo(
         typer.echo(f"Starting the nodes, with their {'stores' if fleet else 'store'} and logs in {run}")
         with ExitStack() as first:
             name = "scout" if fleet else ""
-            nodes, client = _start(first if fleet else stack, run, name, world, settings | shared | ({"objects.index": False} if fleet else {}))
+            nodes, client = _start(
+                first if fleet else stack,
+                run,
+                name,
+                world,
+                settings | shared | ({"objects.index": False} if fleet else {}),
+            )
             typer.echo(f"Touring {scene}" + " with the robot `scout`" * fleet)
             views = record_tour(client, connect_bridge(client))
             typer.echo(f"Stored and linked {views} views")
