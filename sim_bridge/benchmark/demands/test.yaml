@@ -1,0 +1,133 @@
+# Held-out test demands, model-written and model-labelled; nothing may be tuned on them.
+met:
+  - {say: "I can barely keep my eyes open", rooms: [bedroom], things: [bed, sofa]}
+  - {say: "Right, that's me done, I'm turning in for the night", rooms: [bedroom], things: [bed]}
+  - {say: "The baby's dropped off, where can I lay her down?", rooms: [bedroom], things: [bed]}
+  - {say: "I've come over all dizzy and need to be flat on my back", things: [bed, sofa]}
+  - {say: "These clean sheets and pillowcases need putting on", things: [bed]}
+  - {say: "I've been standing all day, let me take the weight off", things: [sofa, armchair, chair, bed]}
+  - {say: "Grandad's out of breath and could do with a seat", things: [sofa, armchair, chair]}
+  - {say: "We just want to cuddle up under a blanket for a bit", things: [sofa, bed]}
+  - {say: "Somewhere comfy to get on with my knitting, please", rooms: [living], things: [armchair, sofa]}
+  - {say: "The neighbours have popped round for a chat, show them through", rooms: [living], things: [sofa, armchair]}
+  - {say: "The match kicks off in five minutes and I don't want to miss it", rooms: [living], things: [tv, sofa]}
+  - {say: "Can I watch cartoons now?", rooms: [living], things: [tv, sofa]}
+  - {say: "Where do I hook up the games console?", things: [tv]}
+  - {say: "Let's binge the rest of that series", rooms: [living], things: [tv, sofa]}
+  - {say: "My stomach's been growling for an hour", rooms: [kitchen], things: [fridge]}
+  - {say: "I could murder a cup of tea", rooms: [kitchen], things: [counter, stove]}
+  - {say: "Got any cold beer?", things: [fridge]}
+  - {say: "This milk will go off if it stays out", things: [fridge]}
+  - {say: "I fancy frying up a couple of eggs", rooms: [kitchen], things: [stove]}
+  - {say: "Quick, the pasta's boiling over!", things: [stove]}
+  - {say: "These onions won't chop themselves", rooms: [kitchen], things: [counter]}
+  - {say: "We're baking a birthday cake this afternoon", rooms: [kitchen], things: [counter, stove]}
+  - {say: "Where should I unload all these groceries?", rooms: [kitchen], things: [fridge, counter]}
+  - {say: "Guess it's my turn to do the dishes", rooms: [kitchen], things: [counter]}
+  - {say: "I need some ice for this swollen ankle", things: [fridge]}
+  - {say: "The kids' packed lunches still have to be made", rooms: [kitchen], things: [counter, fridge]}
+  - {say: "My mouth is so dry, I need a glass of water", rooms: [kitchen], things: [fridge, counter]}
+  - {say: "Supper's served, where are we all eating?", rooms: [dining], things: [table]}
+  - {say: "Help me lay out the knives and forks for six", things: [table]}
+  - {say: "We need a flat surface for a thousand-piece jigsaw", things: [table, coffee table, desk]}
+  - {say: "I've poured my cereal and want to sit and eat it properly", rooms: [dining], things: [table]}
+  - {say: "I'm bursting for a wee", rooms: [bathroom], things: [toilet]}
+  - {say: "Nature calls", rooms: [bathroom], things: [toilet]}
+  - {say: "Oh no, I think I'm going to throw up", rooms: [bathroom], things: [toilet, washbasin]}
+  - {say: "My fingers are all sticky with jam", rooms: [bathroom, kitchen], things: [washbasin]}
+  - {say: "Mum says I have to brush my teeth", rooms: [bathroom], things: [washbasin]}
+  - {say: "I stink after that run", rooms: [bathroom], things: [bath]}
+  - {say: "A long hot soak with lots of bubbles is what I need", things: [bath]}
+  - {say: "This stubble has got to go before the interview", rooms: [bathroom], things: [washbasin]}
+  - {say: "Let me get this make-up off", rooms: [bathroom], things: [washbasin]}
+  - {say: "I'm down to my last pair of clean socks, better put a load on", things: [washer]}
+  - {say: "Sounds like the spin cycle has finished", things: [washer]}
+  - {say: "Where do these muddy football shorts go to get clean?", things: [washer]}
+  - {say: "I have no idea what to wear tonight, show me my options", things: [wardrobe]}
+  - {say: "These shirts are ironed and ready to hang up", things: [wardrobe]}
+  - {say: "It's a bit nippy, I'll grab a jumper", things: [wardrobe]}
+  - {say: "I want to get into my pyjamas", rooms: [bedroom], things: [wardrobe]}
+  - {say: "I've got a pile of emails to get through", rooms: [study], things: [desk]}
+  - {say: "My maths homework is due tomorrow", rooms: [study], things: [desk, table]}
+  - {say: "There's a video call with my boss in two minutes", rooms: [study], things: [desk]}
+  - {say: "I can't put off the tax return any longer", rooms: [study], things: [desk, table]}
+  - {say: "Is there a pen and a stapler anywhere?", rooms: [study], things: [desk]}
+  - {say: "I've finished my novel and want to pick another", things: [bookcase]}
+  - {say: "Do we still have that old atlas?", things: [bookcase]}
+  - {say: "It's too dim to thread this needle", things: [lamp]}
+  - {say: "I've filled the watering can, what needs a drink?", things: [plant]}
+  - {say: "Those dead leaves want snipping off", things: [plant]}
+  - {say: "I'd like my pills within arm's reach while I sleep", things: [nightstand]}
+  - {say: "This mug's burning my fingers, I need to set it down", things: [coffee table, table, counter, desk, nightstand]}
+  - {say: "The good china needs putting away behind closed doors", things: [cabinet]}
+  - {say: "Go and wait by the bed", things: [bed]}
+  - {say: "The mattress needs turning, come along", things: [bed]}
+  - {say: "I think my keys slipped down the back of the couch", things: [sofa]}
+  - {say: "Over to the settee, if you would", things: [sofa]}
+  - {say: "Walk me to my easy chair, dear", things: [armchair]}
+  - {say: "Find me a chair", things: [chair, armchair]}
+  - {say: "Carry these plates to the dinner table", things: [table]}
+  - {say: "The remote's probably on the coffee table", things: [coffee table]}
+  - {say: "Drop this parcel off at my desk", things: [desk]}
+  - {say: "Which way is the clothes closet?", things: [wardrobe]}
+  - {say: "Show me the bookshelves", things: [bookcase]}
+  - {say: "Let's have a look in the cupboard", things: [cabinet]}
+  - {say: "I left my glasses on the bedside table", things: [nightstand]}
+  - {say: "The worktop could use a wipe", things: [counter]}
+  - {say: "Did I leave the hob on?", things: [stove]}
+  - {say: "The engineer is here about the cooker", things: [stove]}
+  - {say: "Refrigerator, please", things: [fridge]}
+  - {say: "The washer's making that banging noise again", things: [washer]}
+  - {say: "Where's the loo?", things: [toilet]}
+  - {say: "Bring the plumber to the hand basin", things: [washbasin]}
+  - {say: "Go see if the tub is full yet", things: [bath]}
+  - {say: "Um, can you get me to the potted fern?", things: [plant]}
+  - {say: "Park yourself next to the telly", things: [tv]}
+  - {say: "Nobody's watching the television, let's go and switch it off", things: [tv]}
+  - {say: "The bulb has gone in the floor lamp", things: [lamp]}
+  - {say: "Meet me in the lounge", rooms: [living]}
+  - {say: "Everyone's in the sitting room, let's join them", rooms: [living]}
+  - {say: "Living room, and be quick about it", rooms: [living]}
+  - {say: "Could you lead the way to the kitchen?", rooms: [kitchen]}
+  - {say: "Something smells odd in the kitchen, go and check", rooms: [kitchen]}
+  - {say: "Not the bedroom, I said the kitchen", rooms: [kitchen]}
+  - {say: "Help me get this suitcase to the bedroom", rooms: [bedroom]}
+  - {say: "I think the bedroom window's still open", rooms: [bedroom]}
+  - {say: "Excuse me, I'm looking for the washroom", rooms: [bathroom]}
+  - {say: "These fresh towels belong in the bathroom", rooms: [bathroom]}
+  - {say: "Off to the home office we go", rooms: [study]}
+  - {say: "Dad wants you in the study", rooms: [study]}
+  - {say: "Kindly escort our guests to the dining room", rooms: [dining]}
+  - {say: "Stay out in the hallway for now", rooms: [corridor]}
+  - {say: "I heard a noise in the passage, let's go and see", rooms: [corridor]}
+unmet:
+  - "The car's in the garage, walk me there"
+  - "I'm due to practise my scales on the piano"
+  - "I feel like swimming a few lengths"
+  - "Let's go out on the balcony"
+  - "The lawn needs mowing"
+  - "Fetch a bottle up from the wine cellar"
+  - "Where's the treadmill?"
+  - "The Christmas decorations are up in the attic"
+  - "Half an hour in the sauna would be lovely"
+  - "Anyone up for a frame of snooker?"
+  - "Show me the fish tank"
+  - "I want to bounce on the trampoline"
+  - "Which way to the lift?"
+  - "Let's toast our toes by the fireplace"
+  - "The hens need shutting in their coop"
+  - "I have to take out some cash"
+  - "My train leaves from platform four"
+  - "I need this wrist X-rayed"
+  - "We're nearly out of petrol"
+  - "This has to go in the postbox by five"
+  - "I'd love to build a sandcastle by the sea"
+  - "Can we go ice skating?"
+  - "I need a filling replaced"
+  - "Bring me to the pottery kiln"
+  - "Thanks, that's all for now"
+  - "You're a funny little machine, aren't you?"
+  - "Hasn't this year flown by"
+  - "My cousin got engaged last week"
+  - "What's seven times eight?"
+  - "Sorry, I was talking to someone else"

@@ -1,0 +1,133 @@
+# Demands for tuning prompts and thresholds, model-written and model-labelled.
+met:
+  - {say: "I'm thirsty", rooms: [kitchen], things: [fridge]}
+  - {say: "My feet are killing me", things: [sofa, armchair, chair, bed]}
+  - {say: "A twenty-minute nap would sort me out", rooms: [bedroom], things: [bed, sofa]}
+  - {say: "It's way past midnight and I'm up at six", rooms: [bedroom], things: [bed]}
+  - {say: "I'm running a fever, I just want to crawl under the covers", rooms: [bedroom], things: [bed]}
+  - {say: "Will you come and tuck me in?", things: [bed]}
+  - {say: "Jet lag has totally wiped me out", rooms: [bedroom], things: [bed, sofa]}
+  - {say: "I have to sit down to tie these laces", things: [chair, armchair, sofa, bed]}
+  - {say: "I plan to sprawl out and scroll on my phone all evening", things: [sofa, bed, armchair]}
+  - {say: "Where's a cozy spot to do the crossword?", rooms: [living], things: [armchair, sofa]}
+  - {say: "The whole family wants to hang out and unwind together", rooms: [living], things: [sofa]}
+  - {say: "It's movie night!", rooms: [living], things: [tv, sofa]}
+  - {say: "Let's see what the evening news has to say", rooms: [living], things: [tv, sofa]}
+  - {say: "I feel like flipping through some channels", rooms: [living], things: [tv, sofa]}
+  - {say: "I'd like to put these vacation photos up on the big screen", things: [tv]}
+  - {say: "I skipped lunch and now I'm starving", rooms: [kitchen], things: [fridge]}
+  - {say: "I can't function until I've had my coffee", rooms: [kitchen], things: [counter]}
+  - {say: "Is there any yogurt left?", things: [fridge]}
+  - {say: "The white wine should be chilled before they arrive", things: [fridge]}
+  - {say: "Let me see what we're low on before I go food shopping", rooms: [kitchen], things: [fridge, cabinet]}
+  - {say: "That soup just needs warming through", rooms: [kitchen], things: [stove]}
+  - {say: "Somebody should give the stew a stir", things: [stove]}
+  - {say: "I need space to roll out the dough", things: [counter, table]}
+  - {say: "Time to start cooking", rooms: [kitchen], things: [stove, counter]}
+  - {say: "How about some toast and peanut butter", rooms: [kitchen], things: [counter]}
+  - {say: "The baby's bottle has to be mixed and warmed", rooms: [kitchen], things: [counter, stove]}
+  - {say: "Where do the potato peelings and greasy pans go?", rooms: [kitchen], things: [counter]}
+  - {say: "I'm craving a midnight snack", rooms: [kitchen], things: [fridge]}
+  - {say: "The roast is carved, bring it to where everyone's seated", rooms: [dining], things: [table]}
+  - {say: "The meal's over, so let's clear the plates", things: [table]}
+  - {say: "Four of us want to play cards", rooms: [dining], things: [table, coffee table]}
+  - {say: "The takeout's here, let's dig in", rooms: [dining], things: [table, coffee table]}
+  - {say: "I really have to go, I can't hold it", rooms: [bathroom], things: [toilet]}
+  - {say: "The little one needs to go potty", rooms: [bathroom], things: [toilet]}
+  - {say: "That curry has gone straight through me", rooms: [bathroom], things: [toilet]}
+  - {say: "I should wash my hands, I've been on the bus", rooms: [bathroom, kitchen], things: [washbasin]}
+  - {say: "There's spinach in my teeth, I need to floss", rooms: [bathroom], things: [washbasin]}
+  - {say: "My hair badly needs a shampoo", rooms: [bathroom], things: [bath]}
+  - {say: "The dog rolled in something and needs scrubbing all over", rooms: [bathroom], things: [bath]}
+  - {say: "I'd like to freshen up after the journey", rooms: [bathroom], things: [washbasin, bath]}
+  - {say: "I've got to rinse my contact lenses", rooms: [bathroom], things: [washbasin]}
+  - {say: "It's laundry day", things: [washer]}
+  - {say: "The hamper is overflowing, let's deal with it", things: [washer]}
+  - {say: "Oops, I forgot to add the fabric softener", things: [washer]}
+  - {say: "I need to get dressed for work", rooms: [bedroom], things: [wardrobe]}
+  - {say: "Where's my good suit kept?", things: [wardrobe]}
+  - {say: "I'm sorting out old dresses to give to charity", things: [wardrobe]}
+  - {say: "This report has to be typed up by noon", rooms: [study], things: [desk]}
+  - {say: "Finals are next week and I need to concentrate", rooms: [study], things: [desk]}
+  - {say: "Where can I set up my laptop?", rooms: [study], things: [desk, table]}
+  - {say: "I owe my aunt a handwritten letter", rooms: [study], things: [desk, table]}
+  - {say: "I wanna do some coloring with my crayons", things: [desk, table, coffee table]}
+  - {say: "Let's choose a story to read aloud", things: [bookcase]}
+  - {say: "This dictionary should go back with the others", things: [bookcase]}
+  - {say: "Could we get some more light? I can't make out the small print", things: [lamp]}
+  - {say: "I bought some fertilizer, let's go use it", things: [plant]}
+  - {say: "I'd like to look at something green and growing", things: [plant]}
+  - {say: "The alarm clock is still ringing, let's shut it off", rooms: [bedroom], things: [nightstand]}
+  - {say: "Put the chips and dip where we can reach them during the film", things: [coffee table]}
+  - {say: "I need somewhere to stash these spare candles out of sight", things: [cabinet, wardrobe, nightstand]}
+  - {say: "Take me to the washing machine", things: [washer]}
+  - {say: "Is the cat hiding under the bed again?", things: [bed]}
+  - {say: "Head for the sofa", things: [sofa]}
+  - {say: "These new cushions are for the loveseat", things: [sofa]}
+  - {say: "Grandma's asking for the recliner", things: [armchair]}
+  - {say: "I want to try the armchair", things: [armchair]}
+  - {say: "One of the dining chairs is wobbly, let me see it", things: [chair]}
+  - {say: "These flowers would look nice on the dining table", things: [table]}
+  - {say: "Roll up to the low table with the magazines", things: [coffee table]}
+  - {say: "Back to my workstation", things: [desk]}
+  - {say: "The wardrobe door is sticking, I'll oil it", things: [wardrobe]}
+  - {say: "I'm going to dust the bookcase", things: [bookcase]}
+  - {say: "The batteries are in the sideboard, I think", things: [cabinet]}
+  - {say: "Can you locate a cabinet?", things: [cabinet]}
+  - {say: "My charger's plugged in by the nightstand", things: [nightstand]}
+  - {say: "Leave the mail on the kitchen counter", things: [counter]}
+  - {say: "Guide me to the gas range", things: [stove]}
+  - {say: "I want to stick my drawing on the fridge", things: [fridge]}
+  - {say: "Someone left the icebox door open", things: [fridge]}
+  - {say: "The toilet won't stop running", things: [toilet]}
+  - {say: "My ring is by the bathroom sink", things: [washbasin]}
+  - {say: "The rubber duck lives in the bathtub", things: [bath]}
+  - {say: "How's the houseplant doing? Let's visit it", things: [plant]}
+  - {say: "Hey robot, TV", things: [tv]}
+  - {say: "Get me closer to the reading light", things: [lamp]}
+  - {say: "The front room needs vacuuming", rooms: [living]}
+  - {say: "We're opening presents in the living room, come on", rooms: [living]}
+  - {say: "How do I get to the family room?", rooms: [living]}
+  - {say: "Go to the kitchen", rooms: [kitchen]}
+  - {say: "I'm about to mop the kitchen floor", rooms: [kitchen]}
+  - {say: "I'd like to see the master bedroom", rooms: [bedroom]}
+  - {say: "My slippers must be somewhere in the bedroom", rooms: [bedroom]}
+  - {say: "Is the bathroom free? Let's find out", rooms: [bathroom]}
+  - {say: "Restroom, right now", rooms: [bathroom]}
+  - {say: "The painter is starting with the study", rooms: [study]}
+  - {say: "Haul this box of files over to the office", rooms: [study]}
+  - {say: "The balloons are going up in the dining room", rooms: [dining]}
+  - {say: "Once you're done here, drive to the dining area", rooms: [dining]}
+  - {say: "Do a quick patrol of the corridor", rooms: [corridor]}
+  - {say: "I dropped a glove somewhere along the hall", rooms: [corridor]}
+unmet:
+  - "Take me to the swimming pool"
+  - "Go down to the basement"
+  - "The rake is out in the shed"
+  - "I want to bang on the drum kit"
+  - "Is the rooftop terrace open?"
+  - "Time to do some bench presses at the gym"
+  - "Let's fire up the barbecue on the patio"
+  - "Find the vending machine"
+  - "How are the tomatoes in the greenhouse coming along?"
+  - "Push me on the swings"
+  - "Head over to the ping-pong table"
+  - "I'd like to look through the observatory telescope"
+  - "Drive to the reception lobby"
+  - "The horse has to be saddled"
+  - "I need to use the lathe in the workshop"
+  - "I've got a flight to catch"
+  - "My prescription is waiting at the pharmacy"
+  - "I'm in the mood for a round of golf"
+  - "The van is overdue for an oil change"
+  - "I want to see real elephants"
+  - "It's election day and I haven't voted"
+  - "Let's hike up a mountain"
+  - "I'd like to try bowling"
+  - "Where can I moor the boat?"
+  - "Good morning!"
+  - "Looks like it might rain later"
+  - "Who built you?"
+  - "Purple is my favorite color"
+  - "Hmm, I forgot what I was going to say"
+  - "That was a really good joke"
