@@ -27,7 +27,7 @@ endef
 
 setup: .venv/.packages
 	@$(MAKE) --no-print-directory .venv/.interfaces
-	@.venv/bin/rana export --if-missing --only encoder --only detector --only sentences
+	@.venv/bin/rana export --if-missing --only encoder --only detector --only namer --only sentences
 
 # Only what the nodes need: no PyTorch and no simulator. With RUNTIME= ONNX Runtime is left to you.
 robot: .venv/.created

@@ -10,8 +10,8 @@ setup(
     python_requires=">=3.10",
     packages=find_packages(include=["rana_ros*", "sim_bridge*"]),
     package_data={
-        "rana_ros": ["models/*/*", "config/*", "report/*.html"],
-        "sim_bridge": ["simulators/assets/*"],
+        "rana_ros": ["models/*/*", "config/*", "report/*.html", "*/*.yaml"],
+        "sim_bridge": ["simulators/assets/*", "benchmark/demands/*"],
     },
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/rana_ros"]),

@@ -93,8 +93,9 @@ def episode_for(simulator, things, instance):
         ("a comfy couch", "couch"),
         ("fridge", "refrigerator"),
         ("toilet paper", None),
-        ("bookshelves", None),
-        ("fire extinguisher", None),
+        ("bookshelves", "bookcase"),
+        ("kitchen", None),
+        ("stapler", None),
         ("'; DROP TABLE made; --", None),
     ],
 )
@@ -121,7 +122,7 @@ def test_a_thing_that_has_been_taken_away_is_no_arrival(simulator, things, maker
 
 
 @pytest.mark.parametrize(
-    ("words", "reason"), [("giraffe", "no giraffe has been seen"), ("lamp", "outside the detector's")]
+    ("words", "reason"), [("giraffe", "no giraffe has been seen"), ("stapler", "outside the detector's")]
 )
 def test_what_was_never_seen_is_not_found_without_moving(simulator, maker, drive, words, reason):
     end, steps = drive(simulator, simulator.spot, maker.of_words(words, simulator.robot.camera))
@@ -186,12 +187,12 @@ def test_the_softmax_is_over_the_categories_and_the_words():
 def test_other_words_go_to_open_clip(toured, clip_folder):
     models = WordModels(ModelSettings(clip=clip_folder / "bundle"))
     eager, strict = (Finder(toured[0], models, ObjectSettings(least_share=share)) for share in (0, 0.99))
-    assert eager.by_words("lamp", None).indexing
+    assert eager.by_words("stapler", None).indexing
     for finder in (eager, strict):
-        finder.prepare("lamp", lambda *_: None)
-    found = eager.by_words("lamp", None)
+        finder.prepare("stapler", lambda *_: None)
+    found = eager.by_words("stapler", None)
     assert (found.label, found.indexing, len(found.views), found.scores) == ("", False, 9, sorted(found.scores)[::-1])
-    assert "sees no lamp" in strict.by_words("lamp", None).reason
+    assert "sees no stapler" in strict.by_words("stapler", None).reason
 
 
 def test_of_open_clips_views_the_one_in_sight_becomes_the_goal(toured, simulator, vision, drive):

@@ -7,7 +7,7 @@ from rana_ros.cli import common
 from rana_ros.core.errors import RanaError
 
 app = typer.Typer()
-_MODELS = "encoder", "detector", "sentences", "clip"
+_MODELS = "encoder", "detector", "namer", "sentences", "clip"
 
 
 @app.command()
@@ -22,6 +22,7 @@ def export(
     fusion: Annotated[Literal["gumbel", "attention"], typer.Option(help="That context's encoder.")] = "attention",
     source: Annotated[str, typer.Option(help="DINOv2's name on Hugging Face, or a folder.")] = "facebook/dinov2-small",
     detector: Annotated[str, typer.Option(help="Likewise for DETR.")] = "facebook/detr-resnet-50",
+    namer: Annotated[str, typer.Option(help="Likewise for SigLIP.")] = "google/siglip-base-patch16-224",
     sentences: Annotated[str, typer.Option(help="Likewise, with onnx/model.onnx.")] = "Xenova/all-MiniLM-L6-v2",
     clip: Annotated[str, typer.Option(help="ARCHITECTURE:WEIGHTS, by name or file.")] = "ViT-B-32:laion2b_s34b_b79k",
     only: Annotated[list[str] | None, typer.Option(metavar="NAME", help=f"Of {', '.join(_MODELS)}.")] = None,
@@ -42,7 +43,7 @@ def export(
     if unknown := set(only or ()) - set(_MODELS):
         raise RanaError(f"there is no model {min(unknown)!r}: choose from {', '.join(_MODELS)}")
     models = common.load_settings(config, assignments).models
-    for name, origin in zip(_MODELS, (source, detector, sentences, clip), strict=True):
+    for name, origin in zip(_MODELS, (source, detector, namer, sentences, clip), strict=True):
         folder = getattr(models, name)
         if name in (only or _MODELS) and not (if_missing and (folder / MANIFEST).exists()):
             typer.echo(f"Exporting {origin} to {folder}", err=True)
@@ -56,9 +57,9 @@ def export(
 
 def _export_model(name: str, source: str, folder: Path) -> None:
     from rana_ros.networks.export import export_encoder
-    from rana_ros.networks.export_language import export_clip, export_detector, export_sentences
+    from rana_ros.networks.export_language import export_clip, export_detector, export_namer, export_sentences
 
-    exports = export_encoder, export_detector, export_sentences, export_clip
+    exports = export_encoder, export_detector, export_namer, export_sentences, export_clip
     exports[_MODELS.index(name)](source, folder)
 
 

@@ -41,6 +41,7 @@ class ModelSettings(Section):
         default_factory=lambda: PACKAGE / "models" / "agent", description="The agent's bundle. Default: the shipped one"
     )
     detector: Folder = _exported("detr-resnet-50", "the detector")
+    namer: Folder = _exported("siglip-base", "SigLIP, which names the detector's boxes")
     sentences: Folder = _exported("all-MiniLM-L6-v2", "the sentence embedding")
     clip: Folder = _exported("open-clip", "OpenCLIP, which is used if it is there")
     cache_mb: int | None = Field(

@@ -4,20 +4,18 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from rana_ros.core.camera import Camera
 from rana_ros.core.errors import RanaError
 from rana_ros.core.geometry import Array
 from rana_ros.core.settings import ObjectSettings
 from rana_ros.language.indexes import ViewIndex, clip_index, detection_index
-from rana_ros.language.instances import Instance, instance_things
+from rana_ros.language.instances import instance_things
 from rana_ros.language.interface import Found
 from rana_ros.language.models import WordModels
 from rana_ros.language.objects import detected_things
 from rana_ros.language.ranking import BACKGROUND, best_views
 from rana_ros.language.vocabulary import clean_words
-from rana_ros.perception.detector import Detection
+from rana_ros.perception.detector import Contents
 from rana_ros.retrieval.retriever import Retriever
 
 _AT_ONCE = 4
@@ -33,7 +31,7 @@ class Finder:
         """Why indexing does not go on."""
 
     @cached_property
-    def detections(self) -> ViewIndex[list[Detection]]:
+    def detections(self) -> ViewIndex[Contents]:
         return detection_index(self.retriever.library, self.models.detector)
 
     @cached_property
@@ -93,7 +91,7 @@ class Finder:
     def by_photo(self, image: Array, camera: Camera | None) -> Found:
         library = self.retriever.library
         library.require_views()
-        things = instance_things(library, self.retriever.atlas, Instance(np.asarray(image), library.vision))
+        things = instance_things(library, self.retriever.atlas, image, self.models.namer)
         return Found(
             things=things, scale=self._scale(camera), reason="" if things else "no stored view shows that thing"
         )

@@ -7,13 +7,13 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from rana_ros.core.geometry import Array
-from rana_ros.perception.detector import Detection, Detector
+from rana_ros.perception.detector import Contents, Detector
 from rana_ros.perception.text import Clip
 from rana_ros.retrieval.library import Library
 from rana_ros.store.derived import Cache
 
 _SCHEMA = "CREATE TABLE IF NOT EXISTS made (view TEXT PRIMARY KEY, made BLOB NOT NULL)"
-_DETECTIONS = TypeAdapter(list[Detection])
+_DETECTIONS = TypeAdapter(Contents)
 _Made = TypeVar("_Made")
 
 
@@ -59,7 +59,7 @@ class ViewIndex(Generic[_Made]):
         return {row: made for row, made in self.made.copy().items() if library.views[row].id in library.rows}
 
 
-def detection_index(library: Library, detector: Detector) -> ViewIndex[list[Detection]]:
+def detection_index(library: Library, detector: Detector) -> ViewIndex[Contents]:
     name = f"detections-{detector.checksum}"
     return ViewIndex(
         library, name, lambda image: _DETECTIONS.dump_json(detector(image)), _DETECTIONS.validate_json, True

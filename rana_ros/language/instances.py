@@ -11,6 +11,7 @@ from rana_ros.core.shapes import CELLS, CODES, COLOUR, GRID, IMAGE_PX
 from rana_ros.language.interface import Thing
 from rana_ros.language.things import Glimpse, glimpse_at, group, to_thing
 from rana_ros.perception.features import Features
+from rana_ros.perception.namer import Namer
 from rana_ros.perception.vision import Vision
 from rana_ros.retrieval.library import Library
 from rana_ros.retrieval.retriever import Atlas
@@ -21,6 +22,9 @@ _MIDDLE = 0.3
 _SEARCHED, _COMPARED, _MOST_THINGS = 1000, 60, 3
 _LEAST_SCORE, _RIVAL_SHARE = 0.25, 0.85
 """A place that does not show the thing seldom reaches the first."""
+_SURE_SCORE, _LEAST_KINSHIP = 0.45, 0.45
+"""A weaker match may be of the walls and floor alone, so SigLIP must also take both for one kind of thing."""
+_PHOTO_MIDDLE = np.array([[0.3, 0.3, 0.7, 0.7]])
 _LIVE_SHARES = np.array([0.45, 0.7])
 _COLOUR_SLACK = 0.5
 _LEAST_COSINE, _SLACK_PATCHES = 0.45, 1.6
@@ -123,11 +127,19 @@ def instance_views(library: Library, instance: Instance) -> list[tuple[int, Glim
     return [(row, glimpse) for row, glimpse in glimpses if glimpse]
 
 
-def instance_things(library: Library, atlas: Atlas, instance: Instance) -> list[Thing]:
+def instance_things(library: Library, atlas: Atlas, image: Array, namer: Namer) -> list[Thing]:
     """The likeliest first."""
-    groups = group(atlas, instance_views(library, instance))
+    groups = group(atlas, instance_views(library, Instance(image, library.vision)))
+    kinds, things = namer(image, _PHOTO_MIDDLE).things[0], list[Thing]()
+
+    def is_kin(row: int, glimpse: Glimpse) -> bool:
+        seen = namer(library.image(library.views[row].id), glimpse.box[None]).things[0]
+        return bool(np.sqrt(kinds * seen).sum() > _LEAST_KINSHIP)
+
     scored = sorted(((np.sort(one.scores)[-2:].sum() / 2, one) for one in groups), key=lambda pair: -pair[0])
-    least = max(_LEAST_SCORE, _RIVAL_SHARE * scored[0][0]) if scored else 0
-    return [
-        to_thing(atlas, one.best(_RIVAL_SHARE), float(score)) for score, one in scored[:_MOST_THINGS] if score > least
-    ]
+    for score, found in scored[: 2 * _MOST_THINGS]:
+        if score > max(_LEAST_SCORE, _RIVAL_SHARE * things[0].score if things else 0):
+            best = found.best(_RIVAL_SHARE)
+            if score > _SURE_SCORE or any(map(is_kin, best.rows[:2], best.glimpses)):
+                things.append(to_thing(atlas, best, float(score)))
+    return things[:_MOST_THINGS]

@@ -29,7 +29,8 @@ class Lookup:
         if label := self._finder.label(words):
             detections = self._finder.detections.present().items()
             scores = {
-                row: max((one.score for one in found if one.label == label), default=0) for row, found in detections
+                row: max((one.score for one in found.detections if one.label == label), default=0)
+                for row, found in detections
             }
             found = self._best({row: score for row, score in scores.items() if score > LEAST_SCORE}, count)
             return found, "" if found else f"no {label} has been seen"

@@ -8,18 +8,18 @@ from rana_ros.core.geometry import Array, invert, length, transform
 from rana_ros.core.shapes import GRID
 from rana_ros.language.interface import Thing
 from rana_ros.language.things import Glimpse, Group, facing, glimpse_in, group, to_thing
-from rana_ros.perception.detector import Detection
+from rana_ros.perception.detector import Contents, Detection
 from rana_ros.perception.features import Features
 from rana_ros.retrieval.library import Library
 from rana_ros.retrieval.retriever import Atlas
 
-LEAST_SCORE, SURE_SCORE, LEAST_SHARE = 0.6, 0.96, 0.2
+LEAST_SCORE, SURE_SCORE, LEAST_SHARE = 0.35, 0.7, 0.3
 _LEAST_VIEWS, _BEST_VIEWS = 2, 3
 _MOST_THINGS = 50
-_WIDTHS_M = {"chair": (0.25, 1.1), "couch": (1.2, 4.0), "toilet": (0.2, 0.8), "bed": (0.8, 3.0)}
+_WIDTHS_M = {"chair": (0.25, 1.2), "couch": (1.0, 4.0), "toilet": (0.28, 0.8), "bed": (0.6, 3.0)}
 """The detector takes these for each other, but their sizes differ."""
-_BRIGHTEST = {"tv": -0.55}
-"""It takes framed pictures for screens too, so only a dark one counts."""
+_PICTURES_M, _DARK = 1.3, -0.85
+"""It takes framed pictures for screens too, so one at the height of pictures counts only if it is dark."""
 
 
 def detected_glimpses(features: Features, detections: Sequence[Detection], label: str) -> list[Glimpse]:
@@ -29,23 +29,34 @@ def detected_glimpses(features: Features, detections: Sequence[Detection], label
     return [glimpse for glimpse in found if glimpse]
 
 
-def detected_things(
-    library: Library, atlas: Atlas, detections: Mapping[int, list[Detection]], label: str
-) -> list[Thing]:
+def detected_things(library: Library, atlas: Atlas, contents: Mapping[int, Contents], label: str) -> list[Thing]:
     """The best supported first."""
-    showing = [row for row, found in detections.items() if any(one.label == label for one in found)]
-    seen = [(row, one) for row in showing for one in detected_glimpses(library.features(row), detections[row], label)]
-    looked = np.array([row for row in detections if row < len(atlas.layout.views)], int)
+    showing = [row for row, found in contents.items() if any(one.label == label for one in found.detections)]
+    seen = [
+        (row, one)
+        for row in showing
+        for one in detected_glimpses(library.features(row), contents[row].detections, label)
+    ]
+    looked = np.array([row for row in contents if row < len(atlas.layout.views)], int)
     things: list[Thing] = []
     for found in group(atlas, seen):
-        score, (least_m, most_m) = float(np.sort(found.scores)[-_BEST_VIEWS:].mean()), _WIDTHS_M.get(label, (0, np.inf))
-        plausible = least_m < np.median([one.width_m for one in found.glimpses]) < most_m
-        plausible &= np.median([one.brightness for one in found.glimpses]) < _BRIGHTEST.get(label, np.inf)
-        if len(things) < _MOST_THINGS and len(found.rows) >= _LEAST_VIEWS and score > SURE_SCORE and plausible:
+        score = float(np.sort(found.scores)[-_BEST_VIEWS:].mean())
+        if (
+            len(things) < _MOST_THINGS
+            and len(found.rows) >= _LEAST_VIEWS
+            and score > SURE_SCORE
+            and _fits(found, label)
+        ):
             able = _able_to_see(library, atlas, looked, found)
             if np.isin(able, found.rows).sum() >= LEAST_SHARE * len(able):
                 things.append(to_thing(atlas, found, score))
     return things
+
+
+def _fits(found: Group, label: str) -> bool:
+    width_m, brightness = np.median([(one.width_m, one.brightness) for one in found.glimpses], axis=0)
+    least_m, most_m = _WIDTHS_M.get(label, (0, np.inf))
+    return bool(least_m < width_m < most_m and (label != "tv" or found.centre[2] < _PICTURES_M or brightness < _DARK))
 
 
 def _able_to_see(library: Library, atlas: Atlas, rows: Array, found: Group) -> list[int]:

@@ -29,6 +29,8 @@ class Glimpse:
 
     points: Array
     score: float
+    box: Array
+    """Round its patches, as a detection's."""
     width_m: float = 0.0
     brightness: float = 0.0
     """In ImageNet's standard scores, in which black is about -2."""
@@ -54,7 +56,8 @@ def glimpse_at(features: Features, patches: Array, score: float) -> Glimpse | No
         return None
     ranges_m = length(points)
     middle_m = np.percentile(ranges_m, 35, method="nearest")
-    return Glimpse(points[np.abs(ranges_m - middle_m) < 0.3 + 0.2 * middle_m], score) if middle_m < FARTHEST_M else None
+    points, cells = points[np.abs(ranges_m - middle_m) < 0.3 + 0.2 * middle_m], CELLS[patches]
+    return Glimpse(points, score, np.append(cells.min(0), cells.max(0) + 1) / GRID) if middle_m < FARTHEST_M else None
 
 
 def glimpse_in(features: Features, box: Sequence[float], score: float) -> Glimpse | None:

@@ -3,29 +3,19 @@
 from collections.abc import Sequence
 
 from rana_ros.core.errors import RanaError
+from rana_ros.core.household import household
 from rana_ros.perception.text import Sentences
 
 MOST_CHARACTERS = 200
 _LEAST_COSINE, _MARGIN = 0.7, 0.03
 _OTHER_NAMES = {
-    "chair": "armchair, seat, dining chair, office chair",
-    "couch": "sofa, settee",
-    "potted plant": "plant, houseplant, flower pot",
-    "tv": "television, tv monitor, telly, tv set, screen, monitor",
-    "toilet": "lavatory, loo, wc",
-    "dining table": "table, kitchen table",
-    "refrigerator": "fridge, freezer",
-    "oven": "stove, cooker",
-    "sink": "washbasin, basin",
-    "cell phone": "phone, mobile phone",
-    "bicycle": "bike",
-    "remote": "remote control",
-    "cup": "mug",
+    "cell phone": ["phone", "mobile phone"],
+    "bicycle": ["bike"],
+    "remote": ["remote control"],
+    "cup": ["mug"],
 }
 _NOT_DETECTED = (
-    "toilet paper, toilet brush, bathroom, bedroom, kitchen, living room, bedside table, bed sheet, pillow, cushion, "
-    "blanket, tv stand, tv cabinet, bookshelf, bookcase, desk, coffee table, table lamp, lamp, cupboard, wardrobe, "
-    "wheelchair, stool, bathtub, shower, washing machine, dishwasher, door, window, mirror, picture, shelf, bin, "
+    "toilet paper, toilet brush, bed sheet, blanket, tv stand, tv cabinet, wheelchair, door, window, picture, "
     "phone charger, plant food, watering can, fridge magnet, oven glove, cat food, dog food, dog bed, cat bed"
 )
 """Words near a label in meaning, that name something else."""
@@ -40,10 +30,10 @@ def clean_words(words: str) -> str:
 
 class Vocabulary:
     def __init__(self, labels: Sequence[str], sentences: Sentences) -> None:
-        known = [label for label in labels if label != "N/A"]
-        others = {name: label for label in known for name in _OTHER_NAMES.get(label, label).split(", ")}
-        self._labels: dict[str, str | None] = {**dict.fromkeys(_NOT_DETECTED.split(", ")), **others}
-        self._labels |= {label: label for label in known}
+        known = household()
+        names = _OTHER_NAMES | {label: kind.looks + kind.names for label, kind in known.things.items()}
+        self._labels: dict[str, str | None] = dict.fromkeys([*_NOT_DETECTED.split(", "), *known.rooms])
+        self._labels |= {name: label for label in labels for name in (*names.get(label, ()), label)}
         self._sentences, self._embeddings = sentences, sentences([*self._labels])
 
     def label(self, words: str) -> str | None:

@@ -51,6 +51,6 @@ class GoalMaker:
         detector = self.models.detector if found.things else None  # Loaded before the robot moves.
 
         def spot(view: Picture) -> list[Glimpse]:
-            return detected_glimpses(view.features, detector(view.image) if detector else [], found.label)
+            return detected_glimpses(view.features, detector(view.image).detections if detector else [], found.label)
 
         return ThingGoal(found, None, spot, self.retrieval, self.robot)

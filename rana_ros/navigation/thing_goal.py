@@ -28,7 +28,7 @@ _WATCHED_M, _MEASURED_M = 3.2, 2.2
 _SAME_M = 0.7
 _CONVINCING = 1.5
 """The sum of the scores of the robot's own glimpses."""
-_SURE_M, _SURE_SCORE = 2.5, 0.92
+_SURE_M, _SURE_SCORE = 2.5, 0.7
 """The detector's mistakes seldom survive a close look."""
 _ROUTED = 18
 

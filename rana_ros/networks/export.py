@@ -78,6 +78,28 @@ def quantised(quantise: Callable[..., object], model: onnx.ModelProto, **options
         return onnx.load(path.with_stem("small"))
 
 
+def transformer_in_int8(model: onnx.ModelProto) -> onnx.ModelProto:
+    """The second layer of each MLP reads values of too wide a range for bytes, so it stays as it is."""
+    shapes = {tensor.name: tensor.dims for tensor in model.graph.initializer}
+    weighed = [(node.name, shapes.get(node.input[1], ())) for node in model.graph.node if node.op_type == "MatMul"]
+    narrowing = [name for name, shape in weighed if len(shape) == 2 and shape[0] > 2 * shape[1]]
+    return quantised(quantize_dynamic, model, op_types_to_quantize=["MatMul"], nodes_to_exclude=narrowing)
+
+
+def pretrained(kind: Any, source: str) -> Any:
+    """A `transformers` model, named as on Hugging Face or by its folder."""
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    try:
+        model, report = kind.from_pretrained(source, dtype=torch.float32, output_loading_info=True)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise RanaError(f"cannot load {source}: {str(error).splitlines()[0]}") from None
+    if report["missing_keys"]:
+        raise RanaError(f"{source} is no {kind.__name__}: it lacks {min(report['missing_keys'])}")
+    return model.eval()
+
+
 def export_encoder(source: str, folder: Path) -> None:
     """Export DINOv2-small, named as on Hugging Face or by its folder, in float32 and int8."""
     from rana_ros.networks.dinov2 import Encoder

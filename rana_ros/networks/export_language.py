@@ -1,4 +1,4 @@
-"""Bundles of the models that give words to views: the detector, the sentence embedding and OpenCLIP."""
+"""Bundles of the models that give words to views: the detector and its namer, the sentence embedding and OpenCLIP."""
 
 import json
 from pathlib import Path
@@ -17,9 +17,11 @@ from torch import Tensor, nn
 from rana_ros.core.bundle import TOKENIZER
 from rana_ros.core.errors import RanaError
 from rana_ros.core.geometry import Array
+from rana_ros.core.household import household
 from rana_ros.core.shapes import DETECTOR_PX
 from rana_ros.networks.detr import Detr
-from rana_ros.networks.export import quantised, to_onnx, write_bundle
+from rana_ros.networks.export import pretrained, quantised, to_onnx, transformer_in_int8, write_bundle
+from rana_ros.networks.siglip import Regions
 
 _CALIBRATION_IMAGES = 8
 
@@ -83,6 +85,36 @@ def export_detector(source: str, folder: Path) -> None:
         licence="Apache-2.0",
         preprocessing=f"RGB bytes, resized to {DETECTOR_PX} by {DETECTOR_PX} without cropping",
         training={"source": source, "labels": labels},
+    )
+
+
+def export_namer(source: str, folder: Path) -> None:
+    """SigLIP's image side, and its text side's embeddings of the household's words, so that a robot needs only one."""
+    from transformers import SiglipModel
+
+    siglip, known = pretrained(SiglipModel, source), household()
+    prompts = {
+        "things": [(label, look) for label, kind in known.things.items() for look in kind.looks or [label]]
+        + [("", look) for look in known.background],
+        "rooms": [(label, look) for label, kind in known.rooms.items() for look in kind.looks or [label]],
+        "colours": [(colour, f"{colour} object") for colour in known.colours],
+    }
+    tokenizer = Tokenizer.from_file(str(_file(source, TOKENIZER)))
+    tokenizer.enable_padding(length=siglip.config.text_config.max_position_embeddings, pad_id=1)
+    encoded = tokenizer.encode_batch([f"a photo of a {look}." for some in prompts.values() for _, look in some])
+    with torch.no_grad():
+        words = siglip.text_model(torch.tensor([one.ids for one in encoded])).pooler_output
+        words = nn.functional.normalize(words, dim=1) * siglip.logit_scale.exp()
+    side_px = siglip.config.vision_config.image_size
+    inputs = {"image": torch.zeros(1, side_px, side_px, 3, dtype=torch.uint8), "boxes": torch.rand(3, 4)}
+    exact = to_onnx(Regions(siglip.vision_model, words), inputs, ["logits"], batched=["boxes"])
+    write_bundle(
+        folder,
+        {"float32.onnx": exact, "int8.onnx": transformer_in_int8(exact)},
+        name="SigLIP",
+        licence="Apache-2.0",
+        preprocessing=f"RGB bytes, resized to {side_px} by {side_px} without cropping",
+        training={"source": source, "side_px": side_px} | {k: [label for label, _ in v] for k, v in prompts.items()},
     )
 
 
