@@ -14,7 +14,7 @@ else
 ROS_WHEELS := -r tools/ros-wheels.txt
 endif
 
-ALL_EXTRAS := cpu,export,sim,dev
+ALL_EXTRAS := cpu,export,llm,sim,dev
 
 # The wheels' CMake files name include folders of the machine that built them.
 define install
@@ -27,7 +27,7 @@ endef
 
 setup: .venv/.packages
 	@$(MAKE) --no-print-directory .venv/.interfaces
-	@.venv/bin/rana export --if-missing --only encoder --only detector --only namer --only sentences
+	@.venv/bin/rana export --if-missing --only encoder --only detector --only namer --only captioner --only sentences
 
 # Only what the nodes need: no PyTorch and no simulator. With RUNTIME= ONNX Runtime is left to you.
 robot: .venv/.created

@@ -5,12 +5,12 @@ from setuptools import find_packages, setup
 setup(
     name="rana_ros",
     version="0.1.0",
-    description="Drive a robot with one camera to a photo or an object, using pictures that it stored earlier.",
+    description="Drive a robot with one camera to a photo, an object or a spoken wish, by pictures stored earlier.",
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=["rana_ros*", "sim_bridge*"]),
     package_data={
-        "rana_ros": ["models/*/*", "config/*", "report/*.html", "*/*.yaml"],
+        "rana_ros": ["models/*/*", "config/*", "report/*.html", "core/*.yaml", "language/navrag/*.yaml"],
         "sim_bridge": ["simulators/assets/*", "benchmark/demands/*"],
     },
     data_files=[
@@ -47,6 +47,7 @@ setup(
         "cpu": ["onnxruntime"],
         "export": ["torch>=2.9", "transformers>=5", "onnx", "onnxscript"],
         "clip": ["open_clip_torch>=2.24"],
+        "llm": ["openai>=1.40"],
         "sim": ["embreex", "psutil", "tensorboard", "trimesh>=4.6"],
         "dev": [
             "hypothesis",

@@ -77,6 +77,10 @@ def drive(toured, vision, robot_settings, brain):
     return run
 
 
+def named(maker, words, simulator):
+    return maker.of_found(maker.finding.by_words(words, simulator.robot.camera))
+
+
 def episode_for(simulator, things, instance):
     chosen = [thing for thing in things if thing.category == CATEGORY]
     episodes = ThingEpisodes(simulator.world, simulator.robot.camera, chosen, HOUSE)
@@ -105,7 +109,7 @@ def test_words_are_matched_to_the_detectors_labels_by_meaning(models, words, lab
 
 def test_the_robot_stops_beside_the_nearest_thing_and_sees_it(simulator, things, maker, drive):
     episode = episode_for(simulator, things, instance=False)
-    end, _ = drive(simulator, episode.start, maker.of_words(CATEGORY, simulator.robot.camera))
+    end, _ = drive(simulator, episode.start, named(maker, CATEGORY, simulator))
     assert end.outcome is Outcome.ARRIVED
     assert episode.is_at_thing(simulator.world, simulator.robot.camera, simulator.spot)
     assert simulator.travelled_m < episode.distance_m(simulator.world, episode.start) + 3
@@ -116,7 +120,7 @@ def test_a_thing_that_has_been_taken_away_is_no_arrival(simulator, things, maker
     for part in (part for thing in scene.things if thing.category == CATEGORY for part in thing.surfaces):
         scene.surfaces[part] = scene.surfaces[part].moved(Pose2(), -10)
     start = episode_for(simulator, things, instance=False).start
-    goal = maker.of_words(CATEGORY, simulator.robot.camera)
+    goal = named(maker, CATEGORY, simulator)
     goal._options = [option for option in goal._options if option.thing is goal._options[0].thing]
     assert drive(Simulator(scene, simulator.robot), start, goal)[0].outcome is Outcome.GOAL_NOT_FOUND
 
@@ -125,7 +129,7 @@ def test_a_thing_that_has_been_taken_away_is_no_arrival(simulator, things, maker
     ("words", "reason"), [("giraffe", "no giraffe has been seen"), ("stapler", "outside the detector's")]
 )
 def test_what_was_never_seen_is_not_found_without_moving(simulator, maker, drive, words, reason):
-    end, steps = drive(simulator, simulator.spot, maker.of_words(words, simulator.robot.camera))
+    end, steps = drive(simulator, simulator.spot, named(maker, words, simulator))
     assert (end.outcome, steps, reason in end.reason) == (Outcome.GOAL_NOT_FOUND, 0, True)
 
 

@@ -24,6 +24,10 @@ CalibrationOption = Annotated[Path | None, typer.Option("--calibration", metavar
 NamespaceOption = Annotated[str, typer.Option("--namespace", help="The robot's ROS namespace.")]
 
 
+def tell(line: str) -> None:
+    typer.echo(line, err=True)
+
+
 def text(argument: str) -> str:
     """ROS strings and SQLite cannot hold the bytes of a terminal that is not UTF-8."""
     if argument != argument.encode(errors="replace").decode():

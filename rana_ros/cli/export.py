@@ -7,7 +7,7 @@ from rana_ros.cli import common
 from rana_ros.core.errors import RanaError
 
 app = typer.Typer()
-_MODELS = "encoder", "detector", "namer", "sentences", "clip"
+_MODELS = "encoder", "detector", "namer", "captioner", "sentences", "clip"
 
 
 @app.command()
@@ -23,6 +23,7 @@ def export(
     source: Annotated[str, typer.Option(help="DINOv2's name on Hugging Face, or a folder.")] = "facebook/dinov2-small",
     detector: Annotated[str, typer.Option(help="Likewise for DETR.")] = "facebook/detr-resnet-50",
     namer: Annotated[str, typer.Option(help="Likewise for SigLIP.")] = "google/siglip-base-patch16-224",
+    captioner: Annotated[str, typer.Option(help="Likewise for SmolVLM.")] = "HuggingFaceTB/SmolVLM-256M-Instruct",
     sentences: Annotated[str, typer.Option(help="Likewise, with onnx/model.onnx.")] = "Xenova/all-MiniLM-L6-v2",
     clip: Annotated[str, typer.Option(help="ARCHITECTURE:WEIGHTS, by name or file.")] = "ViT-B-32:laion2b_s34b_b79k",
     only: Annotated[list[str] | None, typer.Option(metavar="NAME", help=f"Of {', '.join(_MODELS)}.")] = None,
@@ -43,7 +44,7 @@ def export(
     if unknown := set(only or ()) - set(_MODELS):
         raise RanaError(f"there is no model {min(unknown)!r}: choose from {', '.join(_MODELS)}")
     models = common.load_settings(config, assignments).models
-    for name, origin in zip(_MODELS, (source, detector, namer, sentences, clip), strict=True):
+    for name, origin in zip(_MODELS, (source, detector, namer, captioner, sentences, clip), strict=True):
         folder = getattr(models, name)
         if name in (only or _MODELS) and not (if_missing and (folder / MANIFEST).exists()):
             typer.echo(f"Exporting {origin} to {folder}", err=True)
@@ -52,15 +53,15 @@ def export(
             except (RanaError, ModuleNotFoundError) as error:
                 if only or name == "encoder":
                     raise
-                typer.echo(f"Left out, so object goals will lack it: {error}. See docs/objects.md.", err=True)
+                typer.echo(
+                    f"Left out, so object goals and demands will lack it: {error}. See docs/objects.md.", err=True
+                )
 
 
 def _export_model(name: str, source: str, folder: Path) -> None:
-    from rana_ros.networks.export import export_encoder
-    from rana_ros.networks.export_language import export_clip, export_detector, export_namer, export_sentences
+    from rana_ros.networks import export, export_language
 
-    exports = export_encoder, export_detector, export_namer, export_sentences, export_clip
-    exports[_MODELS.index(name)](source, folder)
+    getattr(export if name == "encoder" else export_language, f"export_{name}")(source, folder)
 
 
 def _export_agent(path: Path, folder: Path, changes: dict[str, str]) -> None:

@@ -5,7 +5,7 @@ from importlib.metadata import entry_points
 
 import typer
 
-from rana_ros.cli import doctor, export, go, ingest, place, query, record, report, stop, store
+from rana_ros.cli import describe, doctor, export, go, ingest, instructions, place, query, record, report, stop, store
 from rana_ros.core.errors import RanaError
 
 _EXTRAS = {
@@ -13,18 +13,19 @@ _EXTRAS = {
     **dict.fromkeys(("embreex", "psutil", "tensorboard", "trimesh"), "sim"),
     **dict.fromkeys(("torch", "transformers", "onnx", "onnxscript"), "export"),
     "open_clip": "clip",
+    "openai": "llm",
 }
 
 
 def make_app() -> typer.Typer:
     app = typer.Typer(
-        help="Drive a robot to a photo, using pictures that it stored earlier.",
+        help="Drive a robot to a photo, an object or a spoken wish, using pictures that it stored earlier.",
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    for module in (doctor, ingest, query, go, stop, record, place, store, report, export):
+    for module in (doctor, ingest, query, go, stop, record, place, store, report, describe, instructions, export):
         app.add_typer(module.app)
     for verb in entry_points(group="rana.verbs"):
         app.add_typer(verb.load())

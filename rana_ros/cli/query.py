@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rana_ros.cli import common
+from rana_ros.cli.describe import current_tree, open_describer
 
 if TYPE_CHECKING:
     from rana_ros.core.values import View
@@ -17,6 +18,7 @@ def query(
     store: common.StoreOption,
     photos: Annotated[list[Path] | None, typer.Argument(metavar="[PHOTO]...")] = None,
     texts: Annotated[list[str] | None, typer.Option("--text", help="A thing's name; repeatable.")] = None,
+    demands: Annotated[list[str] | None, typer.Option("--say", help="A demand; repeatable.")] = None,
     instance: Annotated[
         bool, typer.Option("--instance", help="Look for the thing in the middle of each photo.")
     ] = False,
@@ -27,15 +29,16 @@ def query(
     config: common.ConfigOption = None,
     assignments: common.SetOption = None,
 ) -> None:
-    """List the stored views most like each photo, or those that show a thing."""
+    """List the stored views most like each photo, those that show a thing, or those that meet a demand."""
     from rana_ros.camera.images import read_photo
     from rana_ros.language.lookup import Lookup
-    from rana_ros.language.vocabulary import clean_words
+    from rana_ros.language.vocabulary import MOST_OF_A_DEMAND, clean_words
     from rana_ros.retrieval.search import search
 
-    if not (photos or texts):
-        raise typer.BadParameter("give a photo, or --text")
+    if not (photos or texts or demands):
+        raise typer.BadParameter("give a photo, --text or --say")
     settings, names = common.load_settings(config, assignments), [clean_words(common.text(one)) for one in texts or ()]
+    wishes = [clean_words(common.text(one), MOST_OF_A_DEMAND) for one in demands or ()]
     lens, pictures = common.load_lens(settings, calibration, hfov), [read_photo(path) for path in photos or ()]
     library = common.open_library(store, settings, link=False)
     lookup = Lookup(library, settings)
@@ -56,6 +59,14 @@ def query(
         if remark:
             typer.echo(remark, err=True)
         _show(text, [_match(*one) for one in matches], as_json)
+    if demands:
+        current_tree(describer := open_describer(store, settings))
+        for demand, words in zip(demands, wishes, strict=True):
+            answer = describer.by_demand(words)
+            views = [*answer.views, *(view for thing in answer.things for view in thing.views)][:count]
+            score = answer.things[0].score if answer.things else 1.0
+            common.tell(answer.reason)
+            _show(demand, [_match(library.views[library.row(view)], score) for view in views], as_json)
 
 
 def _match(view: "View", score: float) -> dict[str, Any]:

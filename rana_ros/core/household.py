@@ -9,10 +9,11 @@ from rana_ros.core.settings import Section, read_yaml
 class Kind(Section):
     """Of thing or of room. `household.yaml` explains the fields."""
 
-    looks: list[str] = []
-    names: list[str] = []
-    uses: list[str] = []
-    holds: list[str] = []
+    looks: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()
+    uses: tuple[str, ...] = ()
+    cues: tuple[str, ...] = ()
+    holds: tuple[str, ...] = ()
 
 
 class Household(Section):
@@ -20,6 +21,8 @@ class Household(Section):
     background: list[str]
     rooms: dict[str, Kind]
     colours: list[str]
+    elsewhere: tuple[str, ...]
+    idle: tuple[str, ...]
 
 
 @cache

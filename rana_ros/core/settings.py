@@ -42,6 +42,7 @@ class ModelSettings(Section):
     )
     detector: Folder = _exported("detr-resnet-50", "the detector")
     namer: Folder = _exported("siglip-base", "SigLIP, which names the detector's boxes")
+    captioner: Folder = _exported("smolvlm-256m", "SmolVLM, which captions views if it is there")
     sentences: Folder = _exported("all-MiniLM-L6-v2", "the sentence embedding")
     clip: Folder = _exported("open-clip", "OpenCLIP, which is used if it is there")
     cache_mb: int | None = Field(
@@ -162,6 +163,26 @@ class ObjectSettings(Section):
     )
 
 
+def _without_user(url: str | None) -> str | None:
+    if url and not re.fullmatch(r"https?://[^@\s?]+", url):
+        raise RanaError("language.url must start with http:// or https://, and hold no key: put that in RANA_API_KEY")
+    return url or None
+
+
+class LanguageSettings(Section):
+    describe: bool = Field(
+        default=True, description="The retrieval node builds the scene tree before any demand needs it"
+    )
+    url: Annotated[str | None, AfterValidator(_without_user)] = Field(
+        default=None,
+        description="An OpenAI-compatible server, which is then sent pictures. Default: the embedded model",
+    )
+    model: str = Field(default="default", min_length=1, description="The server's name for a model that reads pictures")
+    timeout_s: float = Field(default=120.0, gt=0, description="For one reply")
+    retries: int = Field(default=4, ge=0, le=20, description="After a failed request; likewise after a malformed reply")
+    concurrency: int = Field(default=4, ge=1, le=256, description="Requests under way at once")
+
+
 class MissionSettings(Section):
     policy: PolicyKind | None = Field(
         default=None,
@@ -183,6 +204,7 @@ class Settings(Section):
     fleet: FleetSettings = Field(default_factory=FleetSettings)
     context: ContextSettings = Field(default_factory=ContextSettings)
     objects: ObjectSettings = Field(default_factory=ObjectSettings)
+    language: LanguageSettings = Field(default_factory=LanguageSettings)
     mission: MissionSettings = Field(default_factory=MissionSettings)
 
     @property

@@ -49,10 +49,10 @@ class Finder:
 
     def prepare(self, words: str, progress: Callable[[int, int], None]) -> None:
         """Bring up to date the index that these words need."""
-        label, count = self.label(clean_words(words)), len(self.retriever.library.views)
-        index = self.detections if label else self.embeddings if self.models.has_clip else None
-        while index and index.add(4 * _AT_ONCE):
-            progress(count - index.backlog, count)
+        if self.label(clean_words(words)):
+            self.detections.complete(progress)
+        elif self.models.has_clip:
+            self.embeddings.complete(progress)
 
     def label(self, words: str) -> str | None:
         return self.models.vocabulary.label(words) if self.models.has_detector or not self.models.has_clip else None
@@ -68,7 +68,7 @@ class Finder:
             return Found(
                 label,
                 things,
-                scale=self._scale(camera),
+                scale=self.scale(camera),
                 reason=reason,
                 indexing=self._waits(self.detections, bool(things)),
             )
@@ -93,8 +93,8 @@ class Finder:
         library.require_views()
         things = instance_things(library, self.retriever.atlas, image, self.models.namer)
         return Found(
-            things=things, scale=self._scale(camera), reason="" if things else "no stored view shows that thing"
+            things=things, scale=self.scale(camera), reason="" if things else "no stored view shows that thing"
         )
 
-    def _scale(self, camera: Camera | None) -> float:
+    def scale(self, camera: Camera | None) -> float:
         return self.retriever.atlas.layout.scale(camera) if camera else 1.0

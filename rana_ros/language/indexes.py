@@ -6,14 +6,18 @@ from typing import Generic, TypeVar
 import numpy as np
 from pydantic import TypeAdapter
 
+from rana_ros.core.bundle import Bundle
 from rana_ros.core.geometry import Array
+from rana_ros.core.settings import ModelSettings
+from rana_ros.perception.captioner import Captioner
 from rana_ros.perception.detector import Contents, Detector
 from rana_ros.perception.text import Clip
-from rana_ros.retrieval.library import Library
+from rana_ros.retrieval.library import Library, Progress
 from rana_ros.store.derived import Cache
 
 _SCHEMA = "CREATE TABLE IF NOT EXISTS made (view TEXT PRIMARY KEY, made BLOB NOT NULL)"
 _DETECTIONS = TypeAdapter(Contents)
+_AT_ONCE = 4
 _Made = TypeVar("_Made")
 
 
@@ -50,6 +54,10 @@ class ViewIndex(Generic[_Made]):
         self._next = last
         return last > first
 
+    def complete(self, progress: Progress) -> None:
+        while self.add(_AT_ONCE):
+            progress(self._next, self._next + self.backlog)
+
     def _known(self, views: Sequence[str]) -> dict[str, bytes]:
         return dict(self._cache.select("SELECT * FROM made WHERE view IN (...)", views=views)) if views else {}
 
@@ -64,6 +72,21 @@ def detection_index(library: Library, detector: Detector) -> ViewIndex[Contents]
     return ViewIndex(
         library, name, lambda image: _DETECTIONS.dump_json(detector(image)), _DETECTIONS.validate_json, True
     )
+
+
+def captions(library: Library, settings: ModelSettings, views: Sequence[str], progress: Progress) -> dict[str, str]:
+    """The captioner is large, so it is held only while there is work for it."""
+    checksum = Bundle(settings.captioner, "make it with `rana export`").checksum("look.onnx")[:16]
+    cache = Cache(library.store.folder, f"captions-{checksum}", _SCHEMA)
+    known = dict(cache.select("SELECT * FROM made WHERE view IN (...)", views=views))
+    if new := [view for view in views if view not in known]:
+        captioner = Captioner(settings)
+        for view in new:
+            known[view] = captioner(library.image(view))
+            with cache.open() as database:
+                database.execute("REPLACE INTO made VALUES (?, ?)", [view, known[view]])
+            progress(len(known), len(views))
+    return known
 
 
 def clip_index(library: Library, clip: Clip) -> ViewIndex[Array]:

@@ -24,7 +24,8 @@ class Thing:
 class Found:
     """The `things` that the detector's `label` or a photo stands for, or else OpenCLIP's best `views` with `scores`.
 
-    `scale` is true metres for each that the head sees through the robot's camera. `reason` says why nothing is found.
+    `scale` is true metres for each that the head sees through the robot's camera. `reason` says why nothing is found,
+    or for a demand, which place was chosen and why.
     """
 
     label: str = ""

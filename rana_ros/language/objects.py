@@ -13,12 +13,14 @@ from rana_ros.perception.features import Features
 from rana_ros.retrieval.library import Library
 from rana_ros.retrieval.retriever import Atlas
 
-LEAST_SCORE, SURE_SCORE, LEAST_SHARE = 0.35, 0.7, 0.3
+LEAST_SCORE = 0.35
+_SURE, _DOUBTFUL = (0.72, 0.28), (0.6, 0.18)
+"""A thing's least score over its best views, and over all that have it in sight."""
 _LEAST_VIEWS, _BEST_VIEWS = 2, 3
 _MOST_THINGS = 50
-_WIDTHS_M = {"chair": (0.25, 1.2), "couch": (1.0, 4.0), "toilet": (0.28, 0.8), "bed": (0.6, 3.0)}
+_WIDTHS_M = {"chair": (0.25, 1.2), "couch": (1.1, 4.0), "toilet": (0.28, 0.8), "bed": (0.65, 3.0), "tv": (0.3, 2.5)}
 """The detector takes these for each other, but their sizes differ."""
-_PICTURES_M, _DARK = 1.3, -0.85
+_PICTURES_M, _DARK = 1.3, -0.7
 """It takes framed pictures for screens too, so one at the height of pictures counts only if it is dark."""
 
 
@@ -30,7 +32,7 @@ def detected_glimpses(features: Features, detections: Sequence[Detection], label
 
 
 def detected_things(library: Library, atlas: Atlas, contents: Mapping[int, Contents], label: str) -> list[Thing]:
-    """The best supported first."""
+    """The best supported first. Doubtful ones count only where there is no other."""
     showing = [row for row, found in contents.items() if any(one.label == label for one in found.detections)]
     seen = [
         (row, one)
@@ -38,19 +40,21 @@ def detected_things(library: Library, atlas: Atlas, contents: Mapping[int, Conte
         for one in detected_glimpses(library.features(row), contents[row].detections, label)
     ]
     looked = np.array([row for row in contents if row < len(atlas.layout.views)], int)
-    things: list[Thing] = []
+    scored: list[tuple[float, float, Group]] = []
     for found in group(atlas, seen):
         score = float(np.sort(found.scores)[-_BEST_VIEWS:].mean())
         if (
-            len(things) < _MOST_THINGS
+            len(scored) < _MOST_THINGS
             and len(found.rows) >= _LEAST_VIEWS
-            and score > SURE_SCORE
+            and score > _DOUBTFUL[0]
             and _fits(found, label)
         ):
             able = _able_to_see(library, atlas, looked, found)
-            if np.isin(able, found.rows).sum() >= LEAST_SHARE * len(able):
-                things.append(to_thing(atlas, found, score))
-    return things
+            scored.append((score, (found.scores[np.isin(found.rows, able)].sum() + score / 2) / (len(able) + 1), found))
+    sure, doubtful = (
+        [one for one in scored if one[0] > least[0] and one[1] > least[1]] for least in (_SURE, _DOUBTFUL)
+    )
+    return [to_thing(atlas, found, score) for score, _, found in sure or doubtful]
 
 
 def _fits(found: Group, label: str) -> bool:

@@ -45,7 +45,7 @@ class Glimpse:
     def nearest(self, origin: Array) -> Array:
         """(2,): the side that faces `origin`, less a few strays."""
         order = np.argsort(length(self.points[:, :2] - origin[:2]))
-        return np.asarray(self.points[order[: max(1, len(order) // 3)], :2].mean(0))
+        return np.asarray(self.points[order[: max(1, len(order) // 6)], :2].mean(0))
 
 
 def glimpse_at(features: Features, patches: Array, score: float) -> Glimpse | None:

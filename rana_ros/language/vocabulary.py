@@ -6,7 +6,7 @@ from rana_ros.core.errors import RanaError
 from rana_ros.core.household import household
 from rana_ros.perception.text import Sentences
 
-MOST_CHARACTERS = 200
+MOST_CHARACTERS, MOST_OF_A_DEMAND = 200, 1000
 _LEAST_COSINE, _MARGIN = 0.7, 0.03
 _OTHER_NAMES = {
     "cell phone": ["phone", "mobile phone"],
@@ -14,25 +14,27 @@ _OTHER_NAMES = {
     "remote": ["remote control"],
     "cup": ["mug"],
 }
-_NOT_DETECTED = (
-    "toilet paper, toilet brush, bed sheet, blanket, tv stand, tv cabinet, wheelchair, door, window, picture, "
-    "phone charger, plant food, watering can, fridge magnet, oven glove, cat food, dog food, dog bed, cat bed"
+NOT_DETECTED = (
+    *("toilet brush", "bed sheet", "tv stand", "tv cabinet", "wheelchair", "phone charger", "plant food"),
+    *("fridge magnet", "oven glove", "cat food", "dog food", "dog bed", "cat bed"),
 )
-"""Words near a label in meaning, that name something else."""
+"""Names that hold a label's, but name something else."""
+_NO_GOALS = "toilet paper", "blanket", "door", "window", "picture", "watering can"
+"""Likewise no label's, though a demand may well mention them."""
 
 
-def clean_words(words: str) -> str:
+def clean_words(words: str, most: int = MOST_CHARACTERS) -> str:
     words = " ".join(words.split())
-    if not (0 < len(words) <= MOST_CHARACTERS and words.isprintable()):
-        raise RanaError(f"name a thing in 1 to {MOST_CHARACTERS} printable characters")
+    if not (0 < len(words) <= most and words.isprintable()):
+        raise RanaError(f"say it in 1 to {most:,} printable characters")
     return words
 
 
 class Vocabulary:
     def __init__(self, labels: Sequence[str], sentences: Sentences) -> None:
         known = household()
-        names = _OTHER_NAMES | {label: kind.looks + kind.names for label, kind in known.things.items()}
-        self._labels: dict[str, str | None] = dict.fromkeys([*_NOT_DETECTED.split(", "), *known.rooms])
+        names = _OTHER_NAMES | {label: [*kind.looks, *kind.names] for label, kind in known.things.items()}
+        self._labels: dict[str, str | None] = dict.fromkeys([*NOT_DETECTED, *_NO_GOALS, *known.rooms])
         self._labels |= {name: label for label in labels for name in (*names.get(label, ()), label)}
         self._sentences, self._embeddings = sentences, sentences([*self._labels])
 

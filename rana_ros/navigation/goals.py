@@ -6,7 +6,7 @@ from rana_ros.core.camera import Camera
 from rana_ros.core.geometry import Array
 from rana_ros.core.settings import RobotSettings
 from rana_ros.language.instances import Instance, instance_glimpses
-from rana_ros.language.interface import Finding
+from rana_ros.language.interface import Finding, Found
 from rana_ros.language.models import WordModels
 from rana_ros.language.objects import detected_glimpses
 from rana_ros.language.things import Glimpse
@@ -41,11 +41,8 @@ class GoalMaker:
 
         return ThingGoal(found, Picture(image, instance.features), spot, self.retrieval, self.robot)
 
-    def of_words(self, words: str, robot_camera: Camera) -> Goal | None:
-        """None while the store is still being searched for objects."""
-        found = self.finding.by_words(words, robot_camera)
-        if found.indexing:
-            return None
+    def of_found(self, found: Found) -> Goal:
+        """What a thing's name or a demand has led to."""
         if found.views:
             return ViewsGoal(found.views, self.vision, self.retrieval)
         detector = self.models.detector if found.things else None  # Loaded before the robot moves.

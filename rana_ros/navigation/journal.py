@@ -23,6 +23,8 @@ class Journal:
         self.overruled = self.refused = 0
         """Stops that the policy proposed in vain, and steps that it chose into something that the camera saw."""
         self.goal: Place | None = None
+        self.choice = ""
+        """For a demand: the place, and the reason for it."""
         self._track: list[Place] = []
         self._route: list[Place] = []
         self._context: list[Waypoint] = []
@@ -51,7 +53,7 @@ class Journal:
             robot=self._robot,
             time_s=self._started_s,
             outcome=end.outcome,
-            reason=end.reason,
+            reason=end.reason or self.choice,
             steps=self.steps,
             travelled_m=self.travelled_m,
             goal=self.goal,

@@ -19,16 +19,18 @@ from rana_ros.retrieval.interface import Retrieval, Surroundings
 
 Spotter = Callable[[Picture], list[Glimpse]]
 """The glimpses of the thing in a frame, with scores from 0 to 1."""
-ARRIVED_M, CLOSE_ENOUGH_M = 0.9, 1.0
+ARRIVED_M, CLOSE_ENOUGH_M = 0.85, 0.92
 """From the middle of the base to the thing's surface. The head sees a little too far past thin things."""
 MOST_TRIED = 6
 _FACING_RAD = 0.3
 _WATCHED_M, _MEASURED_M = 3.2, 2.2
 """The robot looks for a thing from the first distance, and trusts its own range to it from the second."""
-_SAME_M = 0.7
+_AIM_M = 0.6
+"""Nearer than the robot need come, since it counts as there when a step or so is left."""
+_SAME_M, _AGREEING_M = 0.7, 0.5
 _CONVINCING = 1.5
 """The sum of the scores of the robot's own glimpses."""
-_SURE_M, _SURE_SCORE = 2.5, 0.7
+_SURE_M, _SURE_SCORE = 3.0, 0.65
 """The detector's mistakes seldom survive a close look."""
 _ROUTED = 18
 
@@ -104,8 +106,8 @@ class ThingGoal:
         if components[0] != components[1] or length(expected) > watched_m or not ahead:
             return
         glimpses = [one.moved(ORIGIN, self._found.scale) for one in self._spotter(view)]
-        glimpse = min(glimpses, key=lambda one: float(length(one.middle[:2] - expected)), default=None)
-        if glimpse and length(glimpse.middle[:2] - expected) < _SAME_M + thing.radius_m:
+        there = [one for one in glimpses if length(one.middle[:2] - expected) < _SAME_M + thing.radius_m]
+        if glimpse := max(there, key=lambda one: one.score, default=None):
             self._seen.append(_Seen(glimpse.moved(self._odom), float(length(glimpse.nearest(np.zeros(2)))), thing))
             self.in_sight = not self._convinced()
 
@@ -143,13 +145,16 @@ class ThingGoal:
         return sum(one.glimpse.score for one in self._glimpses()) >= _CONVINCING
 
     def _side(self) -> Array | None:
-        """The thing's nearest surface in the robot's frame, once the robot has seen it for itself."""
+        """The thing's nearest surface in the robot's frame, once it has seen it. From afar, the store knows better."""
         if not self._convinced() or self._here is None or self._options[0].lookout:
             return None
-        near = sorted((one for one in self._glimpses() if one.range_m < _MEASURED_M), key=lambda one: one.range_m)[:3]
-        sides = [one.glimpse.nearest(np.array(self._odom)) for one in near]
-        side = np.median(sides, axis=0) if sides else self._stored_side
-        return None if side is None else transform(invert(self._odom), side)
+        near = sorted(self._glimpses(), key=lambda one: one.range_m)[:3]
+        near = [one for one in near if one.range_m < _MEASURED_M] or near
+        side = np.asarray(np.median([one.glimpse.nearest(np.array(self._odom)) for one in near], axis=0))
+        stored = self._stored_side
+        if near[0].range_m >= _MEASURED_M and stored is not None and length(side - stored) < _AGREEING_M:
+            side = stored
+        return transform(invert(self._odom), side)
 
     @property
     def glimpsed(self) -> bool:
@@ -175,19 +180,16 @@ class ThingGoal:
         return self.matched(ARRIVED_M) and abs(self.turn_rad) < _FACING_RAD
 
     def close_enough(self) -> bool:
-        return self.matched() and abs(self.turn_rad) < _FACING_RAD
+        """The front of a large thing is below a close frame, so it is nearer than it looks."""
+        hidden_m = float(np.clip(self._options[0].thing.radius_m - 0.4, 0, 0.2)) if self._options else 0.0
+        return self.matched(CLOSE_ENOUGH_M + hidden_m) and abs(self.turn_rad) < _FACING_RAD
 
     def hypotheses(self) -> list[Cluster]:
         if self.places_tried >= MOST_TRIED or not self._options:
             return []
         places, side = [one.place for one in self._options], self._side()
-        if (
-            side is not None
-            and self._here
-            and length(side) < _MEASURED_M
-            and any(one.range_m < _MEASURED_M for one in self._glimpses())
-        ):
-            gap_m = 0.0 if self.matched(ARRIVED_M) else length(side) - STAND_M - self._wider_m
+        if side is not None and self._here and length(side) < _MEASURED_M:
+            gap_m = 0.0 if self.matched(ARRIVED_M) else length(side) - _AIM_M - self._wider_m
             stand = Pose2.at(side * gap_m / length(side), float(bearing(side)))
             places[0] = self._here.moved(between(self._seen_at, self._odom)).moved(stand)
         components, poses = find(self._retrieval, places)
@@ -214,4 +216,5 @@ class ThingGoal:
     def failure(self, first: End | None) -> End:
         if first and first.outcome is Outcome.BLOCKED:
             return first
-        return End(Outcome.GOAL_NOT_FOUND, self._found.reason or "the thing was not seen again where the store has it")
+        missed = "the thing was not seen again where the store has it"
+        return End(Outcome.GOAL_NOT_FOUND, missed if self._found.things else self._found.reason)

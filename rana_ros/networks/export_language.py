@@ -22,8 +22,15 @@ from rana_ros.core.shapes import DETECTOR_PX
 from rana_ros.networks.detr import Detr
 from rana_ros.networks.export import pretrained, quantised, to_onnx, transformer_in_int8, write_bundle
 from rana_ros.networks.siglip import Regions
+from rana_ros.networks.smolvlm import Look, Speak
 
 _CALIBRATION_IMAGES = 8
+_CAPTION_PROMPT = (
+    "<|im_start|>User:<fake_token_around_image><global-img>",
+    "<fake_token_around_image>Briefly describe the room and its furniture.<end_of_utterance>\nAssistant:",
+)
+_CAPTION_TOKENS = 120
+"""With the prompt's."""
 
 
 def _file(source: str, name: str) -> Path:
@@ -115,6 +122,33 @@ def export_namer(source: str, folder: Path) -> None:
         licence="Apache-2.0",
         preprocessing=f"RGB bytes, resized to {side_px} by {side_px} without cropping",
         training={"source": source, "side_px": side_px} | {k: [label for label, _ in v] for k, v in prompts.items()},
+    )
+
+
+def export_captioner(source: str, folder: Path) -> None:
+    """In int8 only: it runs seldom, and in float32 it would take a gigabyte."""
+    from transformers import Idefics3ForConditionalGeneration
+
+    whole = pretrained(Idefics3ForConditionalGeneration, source)
+    text, side_px = whole.config.text_config, whole.config.vision_config.image_size
+    tokenizer = Tokenizer.from_file(str(_file(source, TOKENIZER)))
+    before, after = (tokenizer.encode(part, add_special_tokens=False).ids for part in _CAPTION_PROMPT)
+    memory = [text.num_hidden_layers, 2, text.num_key_value_heads, _CAPTION_TOKENS, text.head_dim]
+    image = {"image": torch.zeros(1, side_px, side_px, 3, dtype=torch.uint8)}
+    said = {"states": torch.zeros(5, text.hidden_size), "places": torch.arange(5), "memory": torch.zeros(memory)}
+    look = transformer_in_int8(to_onnx(Look(whole.model, before, after), image, ["prompt"]))
+    speak = to_onnx(
+        Speak(whole.model.text_model, whole.lm_head), said, ["token", "next", "added"], ["states", "places"]
+    )
+    ends = [tokenizer.token_to_id(end) for end in (".", "<end_of_utterance>")]
+    write_bundle(
+        folder,
+        {"look.onnx": look, "speak.onnx": transformer_in_int8(speak)},
+        {TOKENIZER: _file(source, TOKENIZER).read_bytes()},
+        name="SmolVLM",
+        licence="Apache-2.0",
+        preprocessing=f"RGB bytes, resized to {side_px} by {side_px} without cropping",
+        training={"source": source, "side_px": side_px, "memory": memory, "ends": ends},
     )
 
 

@@ -42,6 +42,7 @@ def goal_fields(
     view: str = "",
     object: str = "",
     instance: bool = False,
+    say: str = "",
 ) -> dict[str, Any]:
     """A photo is a file's name or its bytes. A file is read here, and sent small."""
     hfov_deg = CameraSettings().with_hfov(hfov_deg).hfov_deg
@@ -55,6 +56,7 @@ def goal_fields(
         "view": view,
         "object": object,
         "instance": instance,
+        "say": say,
     }
 
 
@@ -166,7 +168,7 @@ class Client:
         on_progress: Callable[[Any], None] = lambda _: None,
         **goal: Any,
     ) -> Task:
-        """Set off to a `photo` (of a thing, with `instance`), an `object`, a `place` or a `view`."""
+        """Set off to a `photo` (of a thing, with `instance`), an `object`, a `place`, a `view`, or what you `say`."""
         request, name = Navigate.Goal(**goal_fields(photo, hfov_deg, **goal)), self.node.resolve_topic_name("navigate")
         try:
             self._task = Task(self._navigate, name, request, self._timeout_s, on_progress)

@@ -1,4 +1,4 @@
-"""From a request's photo, object, place or view to a navigator."""
+"""From a request's photo, object, demand, place or view to a navigator."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +10,6 @@ from rana_ros.core.errors import RanaError
 from rana_ros.core.settings import Settings
 from rana_ros.language.models import WordModels
 from rana_ros.navigation.agent import Brain
-from rana_ros.navigation.goal import Goal
 from rana_ros.navigation.goals import GoalMaker
 from rana_ros.navigation.navigator import Navigator
 from rana_ros.nodes.remote import RemoteRetrieval
@@ -28,21 +27,25 @@ class Goals:
 
     def navigator(self, request: Any, lens: Lens, camera: Camera, brain: Brain | None) -> Navigator | None:
         """None while the retrieval node has yet to index what the goal needs."""
-        goal = self._goal(request, lens, camera)
-        return Navigator(goal, self.vision, self.retrieval, self.settings, brain) if goal else None
-
-    def _goal(self, request: Any, lens: Lens, camera: Camera) -> Goal | None:
-        if sum(map(bool, (request.photo.data, request.object, request.place, request.view))) != 1:
-            raise RanaError("a goal is one of a photo, an object, a place and a view")
+        if sum(map(bool, (request.photo.data, request.object, request.say, request.place, request.view))) != 1:
+            raise RanaError("a goal is one of a photo, an object, a demand, a place and a view")
         view = self.store.place(request.place) if request.place else request.view and self.store.view_id(request.view)
         if self.retrieval.starting(self.store.rank(view) if view else 1):
             return None
-        maker = GoalMaker(self.vision, self.models, self.retrieval, self.retrieval, self.settings.robot)
-        if view:
-            return maker.of_view(view)
-        if request.object:
-            return maker.of_words(request.object, camera)
-        photo = decode_photo(bytes(request.photo.data), "the goal photo")
-        if request.instance:
-            return maker.of_instance(photo.image, camera)
-        return maker.of_photo(*goal_photo(photo, request.hfov_deg or None, lens, camera))
+        maker, choice = GoalMaker(self.vision, self.models, self.retrieval, self.retrieval, self.settings.robot), ""
+        if request.object or request.say:
+            ask = self.retrieval.by_demand if request.say else self.retrieval.by_words
+            if (found := ask(request.say or request.object, camera)).indexing:
+                return None
+            goal, choice = maker.of_found(found), found.reason if found.things or found.views else ""
+        elif view:
+            goal = maker.of_view(view)
+        else:
+            photo = decode_photo(bytes(request.photo.data), "the goal photo")
+            if request.instance:
+                goal = maker.of_instance(photo.image, camera)
+            else:
+                goal = maker.of_photo(*goal_photo(photo, request.hfov_deg or None, lens, camera))
+        navigator = Navigator(goal, self.vision, self.retrieval, self.settings, brain)
+        navigator.journal.choice = choice
+        return navigator

@@ -148,6 +148,7 @@ class Mission:
         progress = Navigate.Feedback(
             state=guide.state, steps=navigator.journal.steps, remaining_m=guide.driver.remaining_m
         )
+        progress.choice = navigator.journal.choice
         return _Answer(plan, seen=guide.driver.obstacles.in_sight, progress=progress)
 
     def _clocks(self) -> tuple[float, float]:

@@ -19,7 +19,7 @@ from rana_ros.nodes.goals import Goals
 from rana_ros.nodes.rig import GIVE_UP_S
 from rana_ros.nodes.sensors import Sensors
 
-_MATCHES = 3
+_MATCHES, _PATIENCE_S = 3, 6.0
 
 
 class Preview:
@@ -53,15 +53,18 @@ class Preview:
         while self._sensors.silent(GIVE_UP_S) and time.monotonic() - self._started_s < GIVE_UP_S:
             time.sleep(0.1)
         frame = self._sensors.frame(self._sensors.recent(GIVE_UP_S))
-        navigator = self._goals.navigator(request, self._sensors.lens(), frame.camera, None)
-        if navigator is None:
-            raise RanaError("the store is still being indexed: try again soon")
+        asked_s = time.monotonic()
+        while (navigator := self._goals.navigator(request, self._sensors.lens(), frame.camera, None)) is None:
+            if time.monotonic() - asked_s > _PATIENCE_S or not self._node.active:
+                raise RanaError("the store is still being indexed, or the language model is slow: try again soon")
+            time.sleep(0.2)
         navigator.move(frame.odom)
         navigator.look(frame)
         matches = navigator.goal.hypotheses()
         decision, driver = navigator.decide(frame.odom, Pace()), navigator.guide.driver
         self._displays.show(navigator)
         fields: dict[str, Any] = {
+            "choice": navigator.journal.choice,
             "matches": [place_message(one.place) for one in matches[:_MATCHES]],
             "shares": [one.support / sum(other.support for other in matches) for one in matches[:_MATCHES]],
         }

@@ -79,6 +79,9 @@ class RemoteRetrieval:
     def by_words(self, words: str, camera: Camera | None) -> Found:
         return self._find(camera, words=words)
 
+    def by_demand(self, demand: str, camera: Camera | None) -> Found:
+        return self._find(camera, demand=demand)
+
     def by_photo(self, image: Array, camera: Camera | None) -> Found:
         return self._find(camera, photo=photo_message(to_jpeg(image, quality=97)))
 

@@ -82,9 +82,11 @@ class Node(StoreNode):
             self._shown = atlas
 
     def _find(self, request: Any) -> dict[str, Any]:
-        finder, camera = self._cataloguer.finder, to_camera(request.camera) if request.camera.width else None
+        finder, camera = self._cataloguer.describer.finder, to_camera(request.camera) if request.camera.width else None
         if request.photo.data:
             found = finder.by_photo(decode_photo(bytes(request.photo.data), "the photo").image, camera)
+        elif request.demand:
+            found = self._cataloguer.by_demand(request.demand, camera)
         else:
             found = finder.by_words(request.words, camera)
         things = [

@@ -5,9 +5,12 @@ from PIL import Image
 from tokenizers import Tokenizer
 
 from rana_ros.core.bundle import TOKENIZER, Bundle
+from rana_ros.core.errors import RanaError
 from rana_ros.core.geometry import Array
 from rana_ros.core.settings import ModelSettings
 from rana_ros.perception.runtime import Network
+
+_BERT = 30522, 3829
 
 
 class Sentences:
@@ -25,6 +28,12 @@ class Sentences:
         ids, mask = np.array([one.ids for one in encoded]), np.array([one.attention_mask for one in encoded])
         total = (self._network(input_ids=ids, attention_mask=mask, token_type_ids=0 * ids)[0] * mask[..., None]).sum(1)
         return np.asarray(total / np.linalg.norm(total, axis=1, keepdims=True))
+
+    def bert_tokens(self, text: str) -> list[int]:
+        """MiniLM has the vocabulary of `bert-base-uncased`."""
+        if (self._tokenizer.get_vocab_size(), self._tokenizer.token_to_id("kitchen")) != _BERT:
+            raise RanaError("instructions are written in BERT's tokens, so models.sentences must be one that has them")
+        return list(self._tokenizer.encode(text).ids)
 
 
 class Clip:

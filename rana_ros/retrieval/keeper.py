@@ -17,8 +17,8 @@ _LINKED_AT_ONCE, _INDEXED_AT_ONCE = 8, 2000
 _QUIET_S = 3.0
 
 
-class _Closing(Exception):
-    pass
+class Closing(Exception):
+    """Ends a long job from its progress callback."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Keeper:
 
     def _check(self, done: int, total: int) -> None:
         if self._closing.is_set():
-            raise _Closing
+            raise Closing
 
     def _keep_up(self) -> None:
         erased = False
@@ -68,7 +68,7 @@ class Keeper:
                 if not erased:  # A power cut may have come between a tombstone and this.
                     self._store.erase_derived()
                 busy, erased, self._trouble = self._step(), True, ""
-            except _Closing:
+            except Closing:
                 return
             except (RanaError, OSError) as error:
                 busy, trouble = False, f"the store cannot be indexed: {error}"

@@ -131,6 +131,10 @@ class Library:
         self.rows[view.id] = row
         trail.append(row)
 
+    def spot(self, row: int) -> int:
+        """The row of its first view."""
+        return self._spots[row]
+
     def starts_spot(self, row: int) -> bool:
         return self._spots[row] == row
 

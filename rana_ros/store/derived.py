@@ -7,6 +7,7 @@ from sqlite3 import Connection
 from typing import Any, NamedTuple
 
 from rana_ros.store.database import DamagedError, among, transaction
+from rana_ros.store.replies import REPLIES
 
 _VERSION = 1
 _SCHEMA = """
@@ -32,7 +33,7 @@ class Encoded(NamedTuple):
 
 def erase_derived(store_folder: Path, views: Sequence[str]) -> None:
     """From every file, whatever made it: a column named `view`, `a` or `b` holds the id of a view."""
-    for path in sorted((store_folder / "derived").glob("*.db")) if views else ():
+    for path in [*sorted(store_folder.glob("derived/*.db")), *store_folder.glob(REPLIES)] if views else ():
         try:
             with transaction(path) as database:
                 database.execute("CREATE TEMP TABLE forgotten (id TEXT PRIMARY KEY)")

@@ -32,6 +32,7 @@ class Conditions(Section):
     changed: bool = False
     exposed: bool = False
     absent: bool = False
+    demands: Literal["test", "tuning"] = "test"
     distance: tuple[float, float] = (1.5, 10.0)
     max_steps: int = Field(default=500, ge=1)
     success_m: float | None = Field(default=None, gt=0)
@@ -56,4 +57,6 @@ def load_conditions(preset: str | None, options: Mapping[str, Any]) -> Condition
         raise RanaError("an oracle knows true poses, which our navigator is never given: add --protocol paper")
     if conditions.absent and conditions.task != "object":
         raise RanaError("--absent goes with --task object")
+    if conditions.task == "demand" and conditions.protocol == "paper":
+        raise RanaError("RANa's protocol has no demands: leave out --protocol paper")
     return conditions

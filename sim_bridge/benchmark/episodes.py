@@ -11,7 +11,7 @@ from rana_ros.core.errors import RanaError
 from rana_ros.core.geometry import Array
 from sim_bridge.simulators.world import Spot, World
 
-Task = Literal["image", "instance", "object"]
+Task = Literal["image", "instance", "object", "demand"]
 _TRIES = 1000
 
 

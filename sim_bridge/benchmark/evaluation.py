@@ -8,12 +8,14 @@ from functools import cached_property
 import numpy as np
 
 from rana_ros.camera.images import decode_photo, to_jpeg
+from rana_ros.core.camera import Camera
 from rana_ros.core.errors import RanaError
 from rana_ros.core.geometry import Array
 from rana_ros.core.settings import Settings
 from rana_ros.core.values import Place
 from rana_ros.language.finder import Finder
 from rana_ros.language.models import WordModels
+from rana_ros.language.navrag.describer import Describer
 from rana_ros.navigation.agent import Brain
 from rana_ros.navigation.goal import Goal
 from rana_ros.navigation.goals import GoalMaker
@@ -33,11 +35,13 @@ from sim_bridge.benchmark.paper_tasks import start_run
 from sim_bridge.benchmark.pictures import Film
 from sim_bridge.benchmark.stores import scene_store
 from sim_bridge.benchmark.things import ThingEpisodes, true_things
+from sim_bridge.benchmark.wishes import Wishes
 from sim_bridge.simulators.buildings import is_generated, load_scene, scene_seed
 from sim_bridge.simulators.changes import changed, exposed
 from sim_bridge.simulators.embedded import EmbeddedWorld
 from sim_bridge.simulators.renderer import Renderer
 from sim_bridge.simulators.robots import ROBOTS
+from sim_bridge.simulators.scene import Scene
 from sim_bridge.simulators.simulator import Simulator, open_world
 from sim_bridge.simulators.world import Spot, World
 
@@ -60,7 +64,8 @@ class Trial:
         self._seeds, self._seed = (scene_seed(name), seed), trial_seed(scene_seed(name), seed)
         self._scene = changed(load_scene(name), np.random.default_rng([self._seed, 2])) if conditions.changed else name
         self.simulator = Simulator(self._scene, ROBOTS[conditions.robot], conditions.sim)
-        self._finder: Finder | None = None
+        self._describer: Describer | None = None
+        self._scene_figures: dict[str, float] = {}
 
     @cached_property
     def _stored(self) -> tuple[Library, Truth]:
@@ -101,10 +106,18 @@ class Trial:
         return self.simulator.world
 
     @cached_property
-    def _thing_episodes(self) -> ThingEpisodes:
+    def _labelled(self) -> tuple[EmbeddedWorld, Camera, Scene]:
         scene, robot = load_scene(self._scene) if isinstance(self._scene, str) else self._scene, self.simulator.robot
-        world = EmbeddedWorld(Renderer(scene), robot.radius_m, robot.height_m)
-        return ThingEpisodes(world, robot.camera, true_things(self.name, scene), self.name)
+        return EmbeddedWorld(Renderer(scene), robot.radius_m, robot.height_m), robot.camera, scene
+
+    @cached_property
+    def _thing_episodes(self) -> ThingEpisodes:
+        world, camera, scene = self._labelled
+        return ThingEpisodes(world, camera, true_things(self.name, scene), self.name)
+
+    @cached_property
+    def wishes(self) -> Wishes:
+        return Wishes(*self._labelled, self.name, self.conditions.demands)
 
     def run(
         self,
@@ -159,7 +172,9 @@ class Trial:
             heights_m=[spot.z for spot in path],
             success_m=self.conditions.reach_m,
             episode_id=episode.id,
-            category=episode.category,
+            category=None if self._scene_figures else episode.category,
+            demand=episode.category if self._scene_figures else None,
+            scene_figures=self._scene_figures,
             at_thing=episode.is_at_thing(simulator.world, simulator.camera, simulator.spot),
             difficulty=episode.difficulty or difficulty_of(geodesic_m),
         )
@@ -195,6 +210,8 @@ class Trial:
         conditions = self.conditions
         if conditions.task in (None, "image"):
             return random_episode(self._drawn_in, rng, *conditions.distance)
+        if conditions.task == "demand":
+            return self.wishes.draw(rng, number, conditions.distance)
         if conditions.absent:
             return self._thing_episodes.absent(rng, number)
         return self._thing_episodes.draw(rng, conditions.task == "instance", conditions.distance)
@@ -207,20 +224,28 @@ class Trial:
             image = decode_photo(to_jpeg(image), "the goal").image
         return image
 
-    def finder(self, settings: Settings) -> Finder:
-        if self._finder is None:
+    def describer(self, settings: Settings) -> Describer:
+        if self._describer is None:
             retriever = self.retriever if self.conditions.protocol == "ours" else Retriever(self.library)
-            self._finder = Finder(retriever, WordModels(settings.models), settings.objects)
-        return self._finder
+            finder = Finder(retriever, WordModels(settings.models), settings.objects)
+            self._describer = Describer(finder, settings.language)
+        return self._describer
+
+    def finder(self, settings: Settings) -> Finder:
+        return self.describer(settings).finder
 
     def _goal(self, episode: Episode, image: Array, settings: Settings) -> Goal:
-        finder, camera = self.finder(settings), self.simulator.robot.camera
+        describer, task, camera = self.describer(settings), self.conditions.task, self.simulator.robot.camera
+        finder = describer.finder
         maker = GoalMaker(self.vision, finder.models, self.retriever, finder, settings.robot)
-        if self.conditions.task == "instance":
+        if task == "instance":
             return maker.of_instance(image, camera)
-        if self.conditions.task != "object":
+        if task == "object":
+            finder.prepare(episode.words, self.stage("looking for objects"))
+            return maker.of_found(finder.by_words(episode.words, camera))
+        if task != "demand":
             return maker.of_photo(image, camera)
-        finder.prepare(episode.words, self.stage("looking for objects"))
-        goal = maker.of_words(episode.words, camera)
-        assert goal
-        return goal
+        if not self._scene_figures:
+            tree = describer.update(describer.survey(), self.stage)
+            self._scene_figures = self.wishes.figures(describer, tree, self.truth)
+        return maker.of_found(describer.by_demand(episode.words, camera))

@@ -40,7 +40,7 @@ def find_cause(record: Record, here: Place | None, goals: list[Place], layout: L
     def right(place: Place, pose: Pose2) -> bool:
         return bool(length(between(np.array(truth.of(place)), pose)) < SUCCESS_M)
 
-    if record.success or record.category or not np.isfinite(record.geodesic_m):
+    if record.success or record.category or record.demand or not np.isfinite(record.geodesic_m):
         return plain_cause(record)
     goal = next((place for place in goals if right(place, record.goal)), None)
     if record.outcome is Outcome.LOST or (here is not None and not right(here, record.path[-1])):

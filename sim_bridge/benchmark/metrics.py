@@ -44,6 +44,8 @@ class Record:
     category: str | None = None
     at_thing: bool | None = None
     """If the scene's things are known: whether one that was asked for is within reach and in sight."""
+    demand: str | None = None
+    scene_figures: dict[str, float] = field(default_factory=dict)
 
     @property
     def steps(self) -> int:
@@ -88,11 +90,18 @@ def summarise(records: list[Record]) -> dict[str, Any]:
     difficulties = dict.fromkeys(one.difficulty for one in sorted(records, key=lambda one: one.geodesic_m))
     categories = sorted({one.category for one in records if one.category})
 
+    scenes = list({one.scene: one.scene_figures for one in records}.values())
+
     def wilson(hits: int) -> list[float]:
         return [float(end) for end in stats.binomtest(hits, count).proportion_ci(method="wilson")]
 
     return {
         **_means(records),
+        **(
+            {"language": {name: float(np.mean([one[name] for one in scenes])) for name in scenes[0]}}
+            if scenes[0]
+            else {}
+        ),
         "false_arrivals": false_arrivals / count,
         "collisions_per_episode": float(np.mean([record.collisions for record in records])),
         "steps_per_episode": float(np.mean([record.steps for record in records])),

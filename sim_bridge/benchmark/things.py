@@ -25,6 +25,7 @@ REACH_M = 1.0
 _KINDS = {"armchair": "chair", "couch": "sofa", **{name: name for name in CATEGORIES}}
 _MODELS = {"S60": "plant", "S50": "tv", "K76": "tv"}
 """A vase of branches, and two monitors, which Habitat's `tv_monitor` takes in."""
+_WALL_UNIT, _ITS_TV = "S78", slice(5, 7)
 _SPACING_M, _ON_IT_M = 0.02, 0.035
 _SIGHT_PX, _LEAST_PIXELS = 64, 4
 _TRIES = 1000
@@ -61,14 +62,18 @@ class TrueThing:
         return bool(near and self.share_seen(world, camera, spot) * _SIGHT_PX**2 >= _LEAST_PIXELS)
 
 
+def generated_things(scene: Scene) -> list[TrueThing]:
+    """Of all of the generator's categories."""
+    parts = [(_MODELS.get(one.model, one.category), one.surfaces) for one in scene.things]
+    parts += [("tv", one.surfaces[_ITS_TV]) for one in scene.things if one.model == _WALL_UNIT]
+    return [TrueThing(kind, np.concatenate([scene.surfaces[part].triangles for part in some])) for kind, some in parts]
+
+
 def true_things(name: str, scene: Scene) -> list[TrueThing]:
     """A mesh file's are listed beside it, in NAME.objects.json: each with a `name` and its corners `min` and `max`."""
     if is_generated(name):
-        return [
-            TrueThing(kind, np.concatenate([scene.surfaces[part].triangles for part in one.surfaces]))
-            for one in scene.things
-            if (kind := _KINDS.get(one.category) or _MODELS.get(one.model))
-        ]
+        things = generated_things(scene)
+        return [TrueThing(_KINDS[one.category], one.triangles) for one in things if one.category in _KINDS]
     path, triangles, things = Path(name).with_suffix(".objects.json"), scene.triangles(), []
     try:
         for entry in json.loads(path.read_bytes()):
@@ -88,7 +93,7 @@ class ThingEpisodes:
 
     def __init__(self, world: EmbeddedWorld, camera: Camera, things: list[TrueThing], name: str) -> None:
         self._world, self._camera, self._things, self._name = world, camera, things, name
-        self._view_points = {thing: self._find_view_points(thing) for thing in things}
+        self.view_points = {thing: self._find_view_points(thing) for thing in things}
 
     def _find_view_points(self, thing: TrueThing) -> Array:
         ground, _ = self._world.survey()
@@ -116,12 +121,12 @@ class ThingEpisodes:
 
     def draw(self, rng: np.random.Generator, instance: bool, distance_m: tuple[float, float]) -> Episode:
         """The category is uniform over those that can be reached, and the start over the ground."""
-        reachable = [thing for thing in self._things if len(self._view_points[thing])]
+        reachable = [thing for thing in self._things if len(self.view_points[thing])]
         for _ in range(_TRIES if reachable else 0):
             category = rng.choice(sorted({thing.category for thing in reachable}))
             things = [thing for thing in self._things if thing.category == category]
             things = [things[rng.integers(len(things))]] if instance else things
-            points, start = np.concatenate([self._view_points[one] for one in things]), self._world.random_spot(rng)
+            points, start = np.concatenate([self.view_points[one] for one in things]), self._world.random_spot(rng)
             if len(points) and distance_m[0] <= (costs := self._world.geodesics(start, points)).min() <= distance_m[1]:
                 photo = self._photo(things[0], rng) if instance else (Spot.at(points[costs.argmin()]), None)
                 if photo:

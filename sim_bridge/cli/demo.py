@@ -25,7 +25,8 @@ app = typer.Typer()
 def demo(
     scene: Annotated[str, typer.Option(help="A mesh file, house:SEED or office:SEED.")] = "house:10000",
     goals: Annotated[int, typer.Option(min=0)] = 3,
-    thing: Annotated[str, typer.Option("--object", help="The last goal; empty for none.")] = "plant",
+    thing: Annotated[str, typer.Option("--object", help="A goal by name; empty for none.")] = "plant",
+    say: Annotated[str, typer.Option(help="A demand, as the last goal; empty for none.")] = "I want to put my feet up",
     seed: Annotated[int, typer.Option(min=0, help="For the start and the goals.")] = 0,
     robot: Annotated[RobotName, typer.Option()] = "paper",
     sim: Annotated[SimName, typer.Option()] = "embedded",
@@ -35,7 +36,7 @@ def demo(
         "out/demo"
     ),
 ) -> None:
-    """Run the four nodes: tour a simulated house, drive to photos and an object, and write the report."""
+    """Run the four nodes: tour a simulated house, drive to photos, an object and a demand, and write the report."""
     from rana_ros.core.settings import ModelSettings
     from rana_ros.nodes.start import require_ros
     from rana_ros.perception.vision import Vision
@@ -52,7 +53,7 @@ def demo(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     world = {"scene": scene, "robot": robot, "seed": seed, "speed": speed, "sim": sim}
     settings: dict[str, Any] = {"use_sim_time": True, "mission.max_steps": 500, **ROBOTS[robot].settings()}
-    settings |= {"models.clip": os.devnull, "objects.index": bool(thing)}  # The detector alone.
+    settings |= {"models.clip": os.devnull, "objects.index": bool(thing or say)}  # The detector alone.
     with ExitStack() as stack:
         shared = {"fleet.url": stack.enter_context(Server()).add_site("demo")} if fleet else {}
         out.mkdir(parents=True, exist_ok=True)
@@ -80,6 +81,9 @@ def demo(
         _drive(nodes, client, goals)
         if thing:
             _find(client, common.text(thing), scene)
+        if say:
+            typer.echo(f"Demand: {common.text(say)}")
+            typer.echo(f"Demand: {describe(watch_mission(client, say=say))}")
     report(run / name / "store", out / "report.html")
 
 

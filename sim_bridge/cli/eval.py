@@ -26,7 +26,10 @@ def evaluate(
     ] = None,
     seed: options.Seed = 0,
     preset: options.Preset = None,
-    task: Annotated[Literal["image", "instance", "object"] | None, typer.Option(help="Default: image.")] = None,
+    task: Annotated[
+        Literal["image", "instance", "object", "demand"] | None, typer.Option(help="Default: image.")
+    ] = None,
+    demands: Annotated[Literal["test", "tuning"] | None, typer.Option(help="Default: test.")] = None,
     sim: options.Sim = None,
     protocol: Annotated[
         Literal["ours", "paper"] | None, typer.Option(help="paper: the bare agent, with RGB only. Default: ours.")
@@ -78,6 +81,7 @@ def evaluate(
         "robot": robot,
         "store_robot": store_robot,
         "absent": absent,
+        "demands": demands,
     }
     given_too = {"views": views, "tour": tour, "bare": bare, "changed": changed, "exposed": exposed, "oracle": oracle}
     chosen = {**given, **given_too, "distance": distance, "max_steps": max_steps, "success_m": success_m}
@@ -158,9 +162,14 @@ def _table(summary: dict[str, Any], by_difficulty: bool) -> str:
     lines.append(f"overruled       {summary['overruled_per_episode']:.2f} stops an episode")
     lines.append(f"refused         {summary['refused_per_episode']:.2f} steps an episode")
     lines.append(f"step            {summary['step_ms']:.0f} ms")
+    lines += [f"{name.replace('_', ' '):24}{value:.3f}" for name, value in summary.get("language", {}).items()]
     for name, part in ((summary["difficulties"] if by_difficulty else {}) | summary["categories"]).items():
         lines.append(f"{name:16}" + "success {success:.3f}, spl {spl:.3f}, {episodes} episodes".format(**part))
-    lines += [f"{'outcome':16}{count}: {name}" for name, count in summary["outcomes"].items() if summary["categories"]]
+    lines += [
+        f"{'outcome':16}{count}: {name}"
+        for name, count in summary["outcomes"].items()
+        if summary["categories"] or "language" in summary
+    ]
     lines += [f"failed          {count}: {cause}" for cause, count in summary["causes"].items()]
     for name, gain in summary.get("against", {}).items():
         interval = "  (95%: {:+.3f} to {:+.3f})".format(*gain["interval"]) if gain["interval"] else ""

@@ -1,5 +1,6 @@
 """The verbs of `rana sim` that prepare scenes, and need no running robot."""
 
+import re
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -47,6 +48,28 @@ def export(
     out.mkdir(parents=True, exist_ok=True)
     write_dataset(out / "episodes.json.gz", listed)
     typer.echo(f"Wrote {out}. Run it with: rana eval --dataset {out} --robot {robot} --sim habitat")
+
+
+@app.command()
+def viewpoints(
+    scene: options.Scenes,
+    out: Annotated[Path, typer.Option(metavar="DIR")],
+    seed: options.Seed = 0,
+    sim: options.SimName = "embedded",
+) -> None:
+    """Sample NavRAG's navigation graph in each scene, and write it as a Matterport scan, for `rana describe`."""
+    from sim_bridge.benchmark.viewpoints import write_scan
+    from sim_bridge.simulators.buildings import scene_names
+    from sim_bridge.simulators.robots import ROBOTS
+    from sim_bridge.simulators.simulator import Simulator
+
+    robot = ROBOTS["paper"]
+    for name in scene_names(scene or []):
+        scan, world = re.sub(r"[^\w-]", "_", Path(name).stem), Simulator(name, robot, sim).world
+        with common.progress() as stage:
+            graph = write_scan(world, scan, robot.camera.mount_height_m, seed, out, stage("rendering"))
+        sources = f"--connectivity {out}/connectivity/{scan}_connectivity.json --scans {out}/scans"
+        typer.echo(f"Wrote {len(graph.ids)} viewpoints. Next: rana describe --store {out}/{scan} {sources}")
 
 
 @app.command()

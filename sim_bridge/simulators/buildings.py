@@ -63,7 +63,7 @@ def generate(kind: str, seed: int) -> Scene:
         ceiling=ceiling if rng.random() < 0.85 else None,
         models={name: [m[i] for i in rng.integers(len(m), size=variety)] for name, m in catalogue().items()},
     )
-    scene = Scene(seed=seed)
+    scene = Scene(seed=seed, rooms=plan.rooms)
     twins: dict[str, int] = {}
     for room in plan.rooms:
         # A room may repeat the last of its kind: same walls, floor, furniture and pictures, as far as they fit.

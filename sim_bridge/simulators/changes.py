@@ -34,7 +34,7 @@ def changed(scene: Scene, rng: np.random.Generator) -> Scene:
                 things[number] = replace(other, pose=Pose2.of(compose(shift, other.pose)))
     warmth = rng.uniform(-0.12, 0.12)
     light = rng.uniform(0.6, 1.1) * np.array([1 + warmth, 1, 1 - warmth])
-    return Scene(surfaces, things, int(rng.integers(2**31)), tuple(light.tolist()), scene.ground_m)
+    return Scene(surfaces, things, int(rng.integers(2**31)), tuple(light.tolist()), scene.ground_m, scene.rooms)
 
 
 def exposed(photo: Array, rng: np.random.Generator) -> Array:

@@ -11,6 +11,7 @@ import trimesh
 from rana_ros.core.errors import RanaError
 from rana_ros.core.geometry import Array, Pose2, transform
 from sim_bridge.simulators.frames import from_y_up
+from sim_bridge.simulators.plans import Room
 
 MAX_TEXTURE_PX = 512
 MAX_SIDE_M = 200.0
@@ -55,6 +56,8 @@ class Scene:
     light: tuple[float, float, float] = (1.0, 1.0, 1.0)
     ground_m: float = 0.0
     """The floor's height in the file that the scene came from."""
+    rooms: list[Room] = field(default_factory=list)
+    """Of a generated building."""
 
     def triangles(self) -> Array:
         return np.concatenate([surface.triangles for surface in self.surfaces], dtype=np.float32)
