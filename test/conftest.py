@@ -55,9 +55,9 @@ def shared():
 def rana():
     """Runs the installed command as a user would."""
 
-    def run(*arguments, **environment):
+    def run(*arguments, timeout=400, **environment):
         command = [Path(sys.executable).with_name("rana"), *map(str, arguments)]
-        return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment, timeout=400)
+        return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment, timeout=timeout)
 
     return run
 
@@ -159,3 +159,15 @@ def photos(simulator, tmp_path):
     for number in range(1, 13):
         Image.fromarray(simulator.photo(simulator.floor.random_pose(rng))).save(folder / f"{number}.png")
     return folder
+
+
+@pytest.fixture
+def drive(toured, vision, robot_settings, brain):
+    def run(world, start, goal):
+        world.place(start, np.random.default_rng(0))
+        navigator = Navigator(goal, vision, toured[0], robot_settings, brain)
+        while isinstance(decision := navigator.step(world.frame()), Action):
+            world.act(decision)
+        return decision, navigator.journal.steps
+
+    return run

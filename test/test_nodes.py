@@ -31,18 +31,23 @@ from rana_ros.nodes.convert import photo_message
 from rana_ros.nodes.remote import RemoteRetrieval
 from rana_ros.store.store import Store
 from sim_bridge.benchmark.drill import drill
+from sim_bridge.benchmark.things import true_things
 from sim_bridge.processes import Nodes
+from sim_bridge.simulators.buildings import load_scene
 from sim_bridge.simulators.robots import ROBOTS
 
 
 @pytest.fixture(scope="module")
 def robot(toured, tmp_path_factory):
-    with running(tmp_path_factory.mktemp("robot"), toured, "one", **{"objects.index": True}) as started:
+    settings = {"objects.index": True, "models.captioner": "/nonexistent"}
+    with running(tmp_path_factory.mktemp("robot"), toured, "one", **settings) as started:
         yield started
 
 
 def test_the_demo_tours_with_one_robot_arrives_with_another_and_reports(rana, server, tmp_path):
-    result = rana("demo", "--fleet", "--object", "lamp", "--scene", HOUSE, "--goals", 1, "--out", tmp_path)
+    result = rana(
+        "demo", "--fleet", "--object", "stapler", "--say", "", "--scene", HOUSE, "--goals", 1, "--out", tmp_path
+    )
     assert result.returncode == 0, result.stderr
     outcome, _, unknown_word = result.stdout.splitlines()[-4:-1]
     assert outcome.startswith("Goal 1: arrived")
@@ -58,6 +63,18 @@ def test_rana_go_finds_an_object_by_name(rana, robot):
     assert robot.client.go(object="giraffe").steps == 0
     result = rana("go", "--object", "the telly", "--dry-run", "--namespace", "one")
     assert (result.returncode, result.stdout.split()[0]) == (0, "match:"), result.stderr
+
+
+def test_rana_go_says_where_a_demand_leads_and_drives_there(rana, robot):
+    robot.bridge.photo(0)
+    assert robot.client.go(say="take me to the airport").outcome is Outcome.GOAL_NOT_FOUND
+    result = rana("go", "--say", "I want to put my feet up", "--namespace", "one")
+    assert (result.returncode, "going to: living room" in result.stderr, "couch" in result.stderr) == (0, True, True)
+    (sofa,), truth = (
+        [one for one in true_things(HOUSE, load_scene(HOUSE)) if one.category == "sofa"],
+        robot.bridge.truth(),
+    )
+    assert sofa.distances_m(np.array([truth.x, truth.y])) < 1.2
 
 
 def test_rana_go_drives_to_a_photo_in_its_own_namespace(rana, robot, tmp_path):

@@ -22,7 +22,6 @@ from rana_ros.language.models import WordModels
 from rana_ros.language.ranking import shares
 from rana_ros.navigation.agent import Brain
 from rana_ros.navigation.goals import GoalMaker
-from rana_ros.navigation.navigator import Navigator
 from rana_ros.navigation.views_goal import ViewsGoal
 from rana_ros.perception.text import Clip
 from rana_ros.retrieval.library import Library
@@ -63,18 +62,6 @@ def maker(toured, vision, models, robot_settings):
 @pytest.fixture(scope="module")
 def things():
     return true_things(HOUSE, load_scene(HOUSE))
-
-
-@pytest.fixture
-def drive(toured, vision, robot_settings, brain):
-    def run(world, start, goal):
-        world.place(start, np.random.default_rng(0))
-        navigator = Navigator(goal, vision, toured[0], robot_settings, brain)
-        while isinstance(decision := navigator.step(world.frame()), Action):
-            world.act(decision)
-        return decision, navigator.journal.steps
-
-    return run
 
 
 def named(maker, words, simulator):

@@ -90,7 +90,7 @@ class Served:
         def describe(row: int) -> Node:
             key = library.views[row].id
             with suppress(ReplyError):
-                said = self.chat.ask(task, "the robot's view", _View, [key], library.store.image(key))
+                said = self.chat.ask(task, "What is in this picture?", _View, [key], library.store.image(key))
                 instances = tuple(
                     Node(Level.INSTANCE, f"{one.name}_{number}", one.name, f"{one.name}, {one.looks}", (one.use,))
                     for number, one in enumerate(said.objects[:_MOST_INSTANCES])
