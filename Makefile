@@ -18,16 +18,24 @@ ALL_EXTRAS := cpu,export,llm,sim,dev
 
 # The wheels' CMake files name include folders of the machine that built them.
 define install
-.venv/bin/pip install "setuptools>=77,<80" $(ROS_WHEELS) $(1)
+.venv/bin/pip install --no-compile "setuptools>=77,<80" $(ROS_WHEELS) $(1)
 $(if $(ROS_WHEELS),sed -i '/INTERFACE_INCLUDE_DIRECTORIES/s/".*"/""/' .venv/share/*/cmake/*__rosidl_generator_pyExport.cmake)
 ln -sfr launch/*.launch.py .venv/share/rana_ros/launch
 endef
 
-.PHONY: setup robot demo test lint
+.PHONY: setup robot demo test lint interfaces models captioner
 
 setup: .venv/.packages
+	@$(MAKE) --no-print-directory -j2 models captioner interfaces
+
+interfaces: .venv/.packages
 	@$(MAKE) --no-print-directory .venv/.interfaces
-	@.venv/bin/rana export --if-missing --only encoder --only detector --only namer --only captioner --only sentences
+
+models: .venv/.packages
+	@OMP_NUM_THREADS=1 .venv/bin/rana export --if-missing --only encoder --only detector --only namer --only sentences
+
+captioner: .venv/.packages
+	@OMP_NUM_THREADS=1 .venv/bin/rana export --if-missing --only captioner
 
 # Only what the nodes need: no PyTorch and no simulator. With RUNTIME= ONNX Runtime is left to you.
 robot: .venv/.created
@@ -40,7 +48,7 @@ demo: setup
 # Tests that run nodes in real time get the processors to themselves.
 REAL_TIME := test/test_nodes.py test/test_safety.py test/test_launch.py
 test: .venv/.packages
-	@$(MAKE) --no-print-directory -j2 setup lint .venv/clip
+	@$(MAKE) --no-print-directory -j2 models captioner lint interfaces .venv/clip
 	OMP_NUM_THREADS=1 .venv/bin/pytest -n 2 --dist loadfile $(addprefix --ignore=,$(REAL_TIME))
 	.venv/bin/pytest $(REAL_TIME)
 
@@ -52,7 +60,7 @@ lint: .venv/.packages
 
 # Kept apart for the one test that needs it: PyPI's torchvision does not import beside every build of PyTorch.
 .venv/clip: | .venv/.packages
-	.venv/bin/pip install --no-deps --target $@ open_clip_torch timm torchvision ftfy wcwidth
+	.venv/bin/pip install --no-compile --no-deps --target $@ open_clip_torch timm torchvision ftfy wcwidth
 
 # The environment is also an ament prefix, so that `ros2 launch` finds the package once it is activated.
 .venv/.created:

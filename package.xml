@@ -2,7 +2,7 @@
 <package format="3">
   <name>rana_ros</name>
   <version>0.1.0</version>
-  <description>Drive a robot with one camera to a photo, using pictures that it stored earlier.</description>
+  <description>Drive a robot with one camera to a photo, an object or a spoken wish, by pictures stored earlier.</description>
   <maintainer email="maintainers@example.org">rana_ros maintainers</maintainer>
   <license>Apache-2.0</license>
 

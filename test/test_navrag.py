@@ -14,8 +14,6 @@ from rana_ros.core.camera import Camera
 from rana_ros.core.errors import RanaError
 from rana_ros.core.settings import make_settings
 from rana_ros.core.values import Outcome
-from rana_ros.language.finder import Finder
-from rana_ros.language.models import WordModels
 from rana_ros.language.navrag import matterport, r2r
 from rana_ros.language.navrag.choosing import Chooser
 from rana_ros.language.navrag.describer import Describer
@@ -40,8 +38,7 @@ LINE = Graph("line", list("abcde"), np.outer(range(5), [2.0, 0, 0]), np.array([(
 
 
 def describer_of(retriever):
-    settings = make_settings(NO_CAPTIONS)
-    return Describer(Finder(retriever, WordModels(settings.models), settings.objects), settings.language)
+    return Describer.of(retriever, make_settings(NO_CAPTIONS))
 
 
 @pytest.fixture(scope="module")
@@ -119,9 +116,9 @@ def test_the_tree_is_kept_and_its_viewpoints_stay_as_the_store_grows(describer, 
 
 
 def test_the_captioner_says_what_it_sees(describer, toured):
-    (toilet,) = [one for one in describer.tree.scene.at(Level.INSTANCE) if one.kind == "toilet"]
-    caption = Captioner(make_settings({}).models)(toured[0].library.image(toilet.thing.views[0]))
-    assert "toilet" in caption or "bathroom" in caption
+    (couch,) = [one for one in describer.tree.scene.at(Level.INSTANCE) if one.kind == "couch"]
+    caption = Captioner(make_settings({}).models)(toured[0].library.image(couch.thing.views[0]))
+    assert "couch" in caption or "sofa" in caption
 
 
 def test_instructions_lead_back_and_their_trajectories_start_far_enough(describer):

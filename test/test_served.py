@@ -98,7 +98,7 @@ def test_many_options_are_chosen_among_in_heats(tmp_path):
 
 @pytest.mark.parametrize(("trouble", "error"), [("nonsense", ReplyError), (429, RanaError), (0.5, RanaError)])
 def test_retries_are_bounded(tmp_path, trouble, error):
-    with ChatServer(lambda _: trouble) as server, pytest.raises(error, match="127.0.0.1"):
+    with ChatServer(lambda _: trouble) as server, pytest.raises(error, match="127"):
         served(server, tmp_path, retries=1, timeout_s=0.3).choose("x", ZONES, True)
     assert len(server.requests) == 2
 

@@ -55,15 +55,13 @@ def describe(
 
 
 def open_describer(store: Path, settings: "Settings") -> "Describer":
-    from rana_ros.language.finder import Finder
-    from rana_ros.language.models import WordModels
     from rana_ros.language.navrag.describer import Describer
     from rana_ros.language.navrag.scans import scan_file
     from rana_ros.retrieval.retriever import Retriever
     from rana_ros.store.store import Store
 
     library = common.open_library(store, settings, link=not scan_file(Store(store)))
-    return Describer(Finder(Retriever(library), WordModels(settings.models), settings.objects), settings.language)
+    return Describer.of(Retriever(library), settings)
 
 
 def current_tree(describer: "Describer") -> "Tree":

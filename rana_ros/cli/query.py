@@ -40,7 +40,8 @@ def query(
     settings, names = common.load_settings(config, assignments), [clean_words(common.text(one)) for one in texts or ()]
     wishes = [clean_words(common.text(one), MOST_OF_A_DEMAND) for one in demands or ()]
     lens, pictures = common.load_lens(settings, calibration, hfov), [read_photo(path) for path in photos or ()]
-    library = common.open_library(store, settings, link=False)
+    describer = open_describer(store, settings) if demands else None
+    library = describer.finder.retriever.library if describer else common.open_library(store, settings, link=False)
     lookup = Lookup(library, settings)
     for photo in pictures:
         if instance:
@@ -59,9 +60,9 @@ def query(
         if remark:
             typer.echo(remark, err=True)
         _show(text, [_match(*one) for one in matches], as_json)
-    if demands:
-        current_tree(describer := open_describer(store, settings))
-        for demand, words in zip(demands, wishes, strict=True):
+    if describer:
+        current_tree(describer)
+        for demand, words in zip(demands or (), wishes, strict=True):
             answer = describer.by_demand(words)
             views = [*answer.views, *(view for thing in answer.things for view in thing.views)][:count]
             score = answer.things[0].score if answer.things else 1.0

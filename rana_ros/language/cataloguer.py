@@ -40,8 +40,7 @@ class Cataloguer:
         """Of the keeper's retriever, which is replaced when views are forgotten."""
         with self._lock:
             if not self._describer or self._describer.finder.retriever is not self._keeper.retriever:
-                finder = Finder(self._keeper.retriever, self._models, self._settings.objects)
-                self._describer = Describer(finder, self._settings.language)
+                self._describer = Describer.of(self._keeper.retriever, self._settings, self._models)
             return self._describer
 
     @property

@@ -126,8 +126,9 @@ def facing(atlas: Atlas, rows: Array, found: Group) -> Array:
     layout = atlas.layout
     rows = rows[layout.components[rows] == layout.components[found.rows[0]]]
     points = transform(invert(layout.poses[rows]), found.centre)
-    halves = np.radians([layout.views[row].camera.hfov_deg for row in rows.tolist()]) / 2
-    return np.asarray(rows[(np.abs(bearing(points)) < 0.85 * halves) & (length(points) > 0.8) & (length(points) < 4.5)])
+    near = (length(points) > 0.8) & (length(points) < 4.5)
+    halves = np.radians([layout.views[row].camera.hfov_deg for row in rows[near].tolist()]) / 2
+    return np.asarray(rows[near][np.abs(bearing(points[near])) < 0.85 * halves])
 
 
 def to_thing(atlas: Atlas, found: Group, score: float) -> Thing:

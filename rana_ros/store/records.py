@@ -88,13 +88,13 @@ class Records:
         session.executemany("INSERT INTO images VALUES (?, ?, ?) ON CONFLICT DO NOTHING", images)
 
     def _apply(self, session: Session, changes: Changes) -> Changes:
-        buried = _buried(session, changes.tombstones)
+        buried = buried_among(session, changes.tombstones)
         tombstones = [key for key in dict.fromkeys(changes.tombstones) if key not in buried]
         session.executemany("INSERT INTO tombstones VALUES (?)", [(key,) for key in tombstones])
         self._erase(session, tombstones)
 
         offered = {row.id: row for row in reversed(changes.views)}
-        among(session, "DELETE FROM images WHERE id IN (...)", [*_buried(session, [*offered])])
+        among(session, "DELETE FROM images WHERE id IN (...)", [*buried_among(session, [*offered])])
         views = [offered[key] for key in _unknown(session, [row.id for row in changes.views])]
         session.executemany("INSERT INTO views (id, facts) VALUES (?, ?)", [row[:2] for row in views])
 
@@ -177,18 +177,18 @@ def _count(session: Session, table: str) -> int:
     return int(count)
 
 
-def _buried(session: Session, views: Sequence[str]) -> set[str]:
+def buried_among(session: Session, views: Sequence[str]) -> set[str]:
     return found_among(session, "SELECT id FROM tombstones WHERE id IN (...)", views)
 
 
 def _unknown(session: Session, views: Sequence[str]) -> list[str]:
-    known = found_among(session, "SELECT id FROM views WHERE id IN (...)", views) | _buried(session, views)
+    known = found_among(session, "SELECT id FROM views WHERE id IN (...)", views) | buried_among(session, views)
     return [key for key in dict.fromkeys(views) if key not in known]
 
 
 def _name(session: Session, naming: Naming) -> Naming | None:
     """The naming as it was written, or None if it lost. One whose view is forgotten counts as its own removal."""
-    naming = naming.removed() if _buried(session, [naming.view]) else naming
+    naming = naming.removed() if buried_among(session, [naming.view]) else naming
     if any(Naming(*row) >= naming for row in session.execute(f"{_NAMINGS} WHERE key = ?", [naming.key])):
         return None
     session.execute("DELETE FROM places WHERE key = ?", [naming.key])

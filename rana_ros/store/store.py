@@ -12,7 +12,7 @@ from rana_ros.core.errors import RanaError
 from rana_ros.core.values import Mission, View
 from rana_ros.store.database import DamagedError, Session, among
 from rana_ros.store.derived import erase_derived
-from rana_ros.store.records import Changes, Naming, Records, Row
+from rana_ros.store.records import Changes, Naming, Records, Row, buried_among
 from rana_ros.store.sqlite import Sqlite
 
 VIEW, _MISSION = TypeAdapter(View), TypeAdapter(Mission)
@@ -48,7 +48,7 @@ class Store(Records):
     def add_mission(self, mission: Mission, photo: bytes) -> None:
         row = Row.of(mission.id, _MISSION.dump_json(mission), photo)
         with self._database.writing() as session:
-            if not among(session, "SELECT id FROM tombstones WHERE id IN (...)", mission.goal_views):
+            if not buried_among(session, mission.goal_views):
                 self._put_images(session, [row])
                 session.execute("INSERT INTO missions (id, facts) VALUES (?, ?) ON CONFLICT DO NOTHING", row[:2])
 

@@ -14,7 +14,6 @@ from rana_ros.core.geometry import Array
 from rana_ros.core.settings import Settings
 from rana_ros.core.values import Place
 from rana_ros.language.finder import Finder
-from rana_ros.language.models import WordModels
 from rana_ros.language.navrag.describer import Describer
 from rana_ros.navigation.agent import Brain
 from rana_ros.navigation.goal import Goal
@@ -227,8 +226,7 @@ class Trial:
     def describer(self, settings: Settings) -> Describer:
         if self._describer is None:
             retriever = self.retriever if self.conditions.protocol == "ours" else Retriever(self.library)
-            finder = Finder(retriever, WordModels(settings.models), settings.objects)
-            self._describer = Describer(finder, settings.language)
+            self._describer = Describer.of(retriever, settings)
         return self._describer
 
     def finder(self, settings: Settings) -> Finder:

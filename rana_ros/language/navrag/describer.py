@@ -6,9 +6,10 @@ from dataclasses import replace
 from functools import cached_property
 
 from rana_ros.core.camera import Camera
-from rana_ros.core.settings import LanguageSettings
+from rana_ros.core.settings import LanguageSettings, Settings
 from rana_ros.language.finder import Finder
 from rana_ros.language.interface import Found
+from rana_ros.language.models import WordModels
 from rana_ros.language.navrag.building import build_tree
 from rana_ros.language.navrag.embedded import Embedded
 from rana_ros.language.navrag.model import LanguageModel
@@ -18,6 +19,7 @@ from rana_ros.language.navrag.survey import Survey, survey_store
 from rana_ros.language.navrag.tree import Level, Tree, Trees
 from rana_ros.language.vocabulary import MOST_OF_A_DEMAND, clean_words
 from rana_ros.retrieval.library import Progress
+from rana_ros.retrieval.retriever import Retriever
 from rana_ros.store.replies import Replies
 
 _WARMING = "sit down"
@@ -33,6 +35,10 @@ class Describer:
     def __init__(self, finder: Finder, settings: LanguageSettings) -> None:
         self.finder, self._settings, self._store = finder, settings, finder.retriever.library.store
         self._trees = Trees(self._store.folder)
+
+    @classmethod
+    def of(cls, retriever: Retriever, settings: Settings, models: WordModels | None = None) -> "Describer":
+        return cls(Finder(retriever, models or WordModels(settings.models), settings.objects), settings.language)
 
     @cached_property
     def model(self) -> LanguageModel:

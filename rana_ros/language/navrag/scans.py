@@ -61,7 +61,7 @@ def survey_scan(library: Library, connectivity: Path) -> Survey:
     rows = [[library.row(view.id) for view in _views(graph.name, entry)] for entry in entries]
     floors_m = graph.positions[:, 2:] - [[entry.height] for entry in entries]
     floors = fclusterdata(floors_m, _FLOORS_APART_M, "distance", method="average") - 1 if len(rows) > 1 else [0]
-    library.linked = len(library.views)
+    library.linked, library.links = len(library.views), []
     atlas, components = Atlas(library), np.zeros(len(library.views), int)
     components[rows] = np.array(floors)[:, None]
     atlas.layout = replace(atlas.layout, components=components)

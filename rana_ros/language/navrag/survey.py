@@ -71,14 +71,15 @@ class Survey:
 
 
 def find_walls(library: Library, layout: Layout, least_views: int = 1) -> tuple[dict[int, Array], dict[int, Walls]]:
-    """By component: the first view of each spot, and the walls that those show."""
+    """By component: the first view of each spot, and the walls that those show. Scraps are left out."""
     parts = defaultdict(list)
     for row, component in enumerate(layout.components.tolist()):
         if component != UNPLACED and library.starts_spot(row) and layout.views[row].id in library.rows:
             parts[component].append(row)
+    if not parts:
+        raise RanaError(f"no view of {library.store.folder} has a known lens: ingest with --hfov or --calibration")
+    least_views = min(least_views, max(map(len, parts.values())))
     rows = {part: np.array(some) for part, some in parts.items() if len(some) >= least_views}
-    if not rows:
-        raise RanaError(f"{library.store.folder} has no views that join into a layout: see `rana report`")
     return rows, {part: Walls.of(library, layout, some) for part, some in rows.items()}
 
 
