@@ -158,7 +158,7 @@ colours: [white, black, grey, brown, wooden, red, orange, yellow, green, blue, p
 # Demands nearer in meaning to these than to anything that has been seen get "goal not found".
 elsewhere: [garage, garden, yard, patio, terrace, balcony, basement, cellar, attic, shed, workshop, gym, swimming pool, sauna,
   greenhouse, elevator, lobby, playground, park, beach, cinema, pharmacy, supermarket, airport, station, hospital, car, pool table]
-idle: [stop, wait here, cancel that, be quiet, yes, okay, hello, good morning, thank you, how are you, who are you, never mind, what a nice day, the weather today, tell me a joke,
+idle: [stop, wait here, cancel that, be quiet, "yes", okay, hello, good morning, thank you, how are you, who are you, never mind, what a nice day, the weather today, tell me a joke,
   that was funny, my favourite thing, I like you, I forgot what I was saying, go outdoors, play a sport, work out and lift weights,
   play a musical instrument, catch a train or a flight, go on holiday, repair the car, see animals, go to the bank,
   go swimming or sailing, see a doctor, go shopping in town, play outside]
