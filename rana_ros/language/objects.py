@@ -20,8 +20,10 @@ _LEAST_VIEWS, _BEST_VIEWS = 2, 3
 _MOST_THINGS = 50
 _WIDTHS_M = {"chair": (0.25, 1.2), "couch": (1.1, 4.0), "toilet": (0.28, 0.8), "bed": (0.65, 3.0), "tv": (0.3, 2.5)}
 """The detector takes these for each other, but their sizes differ."""
-_PICTURES_M, _DARK = 1.3, -0.7
-"""It takes framed pictures for screens too, so one at the height of pictures counts only if it is dark."""
+_PICTURES_M, _DARK, _UPRIGHT = 1.3, -0.75, 0.75
+"""It takes framed pictures for screens too, so one at the height of pictures counts only if it is dark.
+An upright black box is more likely a loudspeaker.
+"""
 
 
 def detected_glimpses(features: Features, detections: Sequence[Detection], label: str) -> list[Glimpse]:
@@ -60,7 +62,9 @@ def detected_things(library: Library, atlas: Atlas, contents: Mapping[int, Conte
 def _fits(found: Group, label: str) -> bool:
     width_m, brightness = np.median([(one.width_m, one.brightness) for one in found.glimpses], axis=0)
     least_m, most_m = _WIDTHS_M.get(label, (0, np.inf))
-    return bool(least_m < width_m < most_m and (label != "tv" or found.centre[2] < _PICTURES_M or brightness < _DARK))
+    wide = np.percentile([one.aspect for one in found.glimpses], 75) > _UPRIGHT
+    screen = wide and (found.centre[2] < _PICTURES_M or brightness < _DARK)
+    return bool(least_m < width_m < most_m and (label != "tv" or screen))
 
 
 def _able_to_see(library: Library, atlas: Atlas, rows: Array, found: Group) -> list[int]:

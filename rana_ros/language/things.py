@@ -32,8 +32,10 @@ class Glimpse:
     box: Array
     """Round its patches, as a detection's."""
     width_m: float = 0.0
+    aspect: float = 0.0
+    """Its width over its height."""
     brightness: float = 0.0
-    """In ImageNet's standard scores, in which black is about -2."""
+    """Less that of the picture, in ImageNet's standard scores, of which there are about four from black to white."""
 
     def moved(self, pose: ArrayLike, scale: float = 1.0) -> "Glimpse":
         return replace(self, points=transform(pose, self.points * [scale, scale, 1]), width_m=self.width_m * scale)
@@ -67,8 +69,9 @@ def glimpse_in(features: Features, box: Sequence[float], score: float) -> Glimps
     glimpse = glimpse_at(features, np.flatnonzero(inside), score)
     if glimpse is None or len(glimpse.points) < _SOLID * inside.sum():
         return None
-    width_m = float((high - low)[0] / features.grid.fx * glimpse.middle[0])
-    return replace(glimpse, width_m=width_m, brightness=float(np.median(features.patches[inside, COLOUR].max(1))))
+    shades, (across, down) = features.patches[:, COLOUR].max(1), (high - low) / (features.grid.fx, features.grid.fy)
+    brightness = float(np.median(shades[inside]) - np.median(shades))
+    return replace(glimpse, width_m=float(across * glimpse.middle[0]), aspect=across / down, brightness=brightness)
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ _WATCHED_M, _MEASURED_M = 3.2, 2.2
 _AIM_M = 0.6
 """Nearer than the robot need come, since it counts as there when a step or so is left."""
 _SAME_M, _AGREEING_M = 0.7, 0.5
+_CENTRE_SLACK_M, _MOST_HIDDEN_M = 0.2, 0.3
 _CONVINCING = 1.5
 """The sum of the scores of the robot's own glimpses."""
 _SURE_M, _SURE_SCORE = 3.0, 0.65
@@ -67,7 +68,7 @@ class ThingGoal:
         self._any, self._sorted, self._looked_out = photo is None, False, list[Thing]()
         self._seen: deque[_Seen] = deque(maxlen=40)
         self._odom = self._seen_at = ORIGIN
-        self._stored_side: Array | None = None
+        self._stored: tuple[Array, Array] | None = None
         self._here: Place | None = None
         self.in_sight, self.places_tried = False, 0
 
@@ -91,11 +92,12 @@ class ThingGoal:
         self._place_side()
 
     def _place_side(self) -> None:
-        """Where the store has the surface that the next stand faces, in odometry's frame."""
+        """Where the store has the surface that the next stand faces, and the thing's centre, in odometry's frame."""
         if self._options and self._here:
-            components, (here, stand) = find(self._retrieval, [self._here, self._options[0].place])
-            side = transform(compose(self._seen_at, between(here, stand)), (STAND_M, 0))
-            self._stored_side = side if components[0] == components[1] else None
+            option = self._options[0]
+            components, poses = find(self._retrieval, [self._here, option.place, option.thing.centre])
+            stand, centre = compose(self._seen_at, between(poses[0], poses[1:]))
+            self._stored = (transform(stand, (STAND_M, 0)), centre[:2]) if components[0] == components[1] else None
 
     def _watch(self, view: Picture, here: Place, option: _Option) -> None:
         """The spotter is slow, so it runs only where the thing should be in sight."""
@@ -151,10 +153,15 @@ class ThingGoal:
         near = sorted(self._glimpses(), key=lambda one: one.range_m)[:3]
         near = [one for one in near if one.range_m < _MEASURED_M] or near
         side = np.asarray(np.median([one.glimpse.nearest(np.array(self._odom)) for one in near], axis=0))
-        stored = self._stored_side
-        if near[0].range_m >= _MEASURED_M and stored is not None and length(side - stored) < _AGREEING_M:
+        if self._stored is None:
+            return transform(invert(self._odom), side)
+        side, stored, centre = transform(invert(self._odom), np.array([side, *self._stored]))
+        if near[0].range_m >= _MEASURED_M and length(side - stored) < _AGREEING_M:
             side = stored
-        return transform(invert(self._odom), side)
+        # What partly hides a thing lends it its own range, but the store has seen it from other sides too.
+        least_m = length(centre) - self._options[0].thing.radius_m - _CENTRE_SLACK_M
+        hidden_m = np.clip(least_m - length(side), 0, _MOST_HIDDEN_M)
+        return np.asarray(side * (1 + hidden_m / max(float(length(side)), 0.1)))
 
     @property
     def glimpsed(self) -> bool:
