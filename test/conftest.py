@@ -108,7 +108,8 @@ def simulator():
 @pytest.fixture(scope="session")
 def toured(request, simulator, vision):
     """Retrieval over a tour of a validation house, and the views' true poses. Test processes share it."""
-    sources = sorted(path for name in ("rana_ros", "sim_bridge") for path in (ROOT / name).rglob("*.py"))
+    folders = "rana_ros/camera", "rana_ros/perception", "rana_ros/retrieval", "rana_ros/store", "sim_bridge/simulators"
+    sources = sorted(path for name in folders for path in (ROOT / name).rglob("*.py"))
     key = sha256(b"".join(map(Path.read_bytes, [*sources, Path(__file__)])) + vision.checksum.encode())[:16]
     folder = request.config.cache.mkdir("toured")
     with FileLock(folder / "lock"):

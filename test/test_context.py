@@ -88,3 +88,15 @@ def test_an_index_grown_a_row_at_a_time_finds_every_row():
     for count, vector in enumerate(vectors, 1):
         index.add(vector[None])
         assert index.search(vectors[:count], 1)[1].ravel().tolist() == list(range(count))
+
+
+def test_a_large_index_finds_what_exact_search_does_and_what_is_added_later(toured):
+    real, rng = toured[0].library.descriptors.vectors(np.arange(200)), np.random.default_rng(0)
+    vectors = np.repeat(real, 30, axis=0) + rng.normal(0, 0.01, (6000, real.shape[1]))
+    index = Index()
+    index.add(vectors)
+    index.quicken()
+    quick, exact = (index.search(real[::10], 10, exact)[1] for exact in (False, True))
+    assert np.mean([np.isin(*rows).mean() for rows in zip(quick, exact, strict=True)]) >= 0.98
+    index.add(-real[:1])
+    assert index.search(-real[0], 1)[1].tolist() == [6000]

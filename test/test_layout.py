@@ -1,5 +1,7 @@
 """Layouts from made-up drives, whose truth is known."""
 
+import shutil
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -8,7 +10,11 @@ from hypothesis import strategies as st
 from rana_ros.core.camera import Camera
 from rana_ros.core.geometry import Pose2, between, compose, length
 from rana_ros.core.values import View
+from rana_ros.retrieval import retriever
 from rana_ros.retrieval.layout import build_layout
+from rana_ros.retrieval.library import Library
+from rana_ros.retrieval.retriever import Atlas
+from rana_ros.store.store import Store
 
 CAMERA = Camera.from_hfov(224, 224, 90, 1)
 
@@ -87,3 +93,20 @@ def test_bare_images_are_laid_out_by_links_alone():
     layout, errors = lay_out([straight(0, 0, 30)], pairs, np.random.default_rng(0), [(2, 25)], bare=True)
     assert not layout.components.any()
     assert errors.max() < 0.4
+
+
+def test_a_kept_layout_opens_as_it_was_solved_and_is_extended(toured, vision, tmp_path, monkeypatch):
+    monkeypatch.setattr(retriever, "KEPT_FROM", 100)
+    library = Library(Store(shutil.copytree(toured[0].library.store.folder, tmp_path / "store")), vision)
+    library.index_new(most=200)
+    library.link_new()
+    solved, kept = Atlas(library).layout, Atlas(library).layout
+    np.testing.assert_array_equal(kept.poses, solved.poses)
+    assert (kept.components == solved.components).all() and len(kept.links) > 0.95 * len(solved.links)
+    library.index_new()
+    library.link_new()
+    grown = Atlas(library).layout
+    assert (grown.extended, grown.components.max()) == (len(library.views) - 200, 0)
+    assert Atlas(library, afresh=True).layout.extended == Atlas(library).layout.extended == 0
+    library.store.forget([library.views[5].id])
+    assert library.views[5].id not in [row[0] for row in library.derived.poses()]

@@ -133,6 +133,8 @@ def test_retrieval_over_ros_answers_as_it_does_in_process(robot, toured, simulat
         robot.client.call(srv.Search, "retrieval/search", photo=photo_message(to_jpeg(photo))).matches[0].view
         == view.id
     )
+    by_descriptor = robot.client.call(srv.Search, "retrieval/search", descriptor=features.descriptor.tolist())
+    assert by_descriptor.matches[0].view == view.id
     np.testing.assert_array_equal(remote.picture(view.id).image, local.picture(view.id).image)
     np.testing.assert_array_equal(remote.picture(view.id).features.patches, local.picture(view.id).features.patches)
     with pytest.raises(RanaError, match="no view 'absent'"):

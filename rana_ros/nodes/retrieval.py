@@ -23,7 +23,7 @@ from rana_ros.retrieval.interface import Surroundings
 from rana_ros.retrieval.keeper import Keeper
 from rana_ros.retrieval.library import Library
 from rana_ros.retrieval.retriever import Atlas, Retriever
-from rana_ros.retrieval.search import search
+from rana_ros.retrieval.search import search, search_descriptor
 from rana_ros.retrieval.sieve import Expectation
 from rana_ros.store.store import VIEW
 
@@ -102,10 +102,12 @@ class Node(StoreNode):
         return {"place": place_message(cover.place or Place("")), "blank": cover.blank, "changed": cover.changed}
 
     def _search(self, request: Any) -> dict[str, Any]:
-        photo = decode_photo(bytes(request.photo.data), "the photo")
-        camera = self.settings.camera
-        lens = Lens(camera.upright(request.hfov_deg) if request.hfov_deg else camera.with_hfov(None))
-        found = search(self._library, photo, lens, _bounded(request.count))
+        camera, count = self.settings.camera, _bounded(request.count)
+        if request.descriptor:
+            found = search_descriptor(self._library, np.array(request.descriptor), count)
+        else:
+            lens = Lens(camera.upright(request.hfov_deg) if request.hfov_deg else camera.with_hfov(None))
+            found = search(self._library, decode_photo(bytes(request.photo.data), "the photo"), lens, count)
         return {"matches": [msg.Match(view=m.view.id, source=m.view.source or "", score=m.score) for m in found]}
 
     def _locate(self, request: Any) -> dict[str, Any]:

@@ -80,6 +80,9 @@ class Contexts:
         self, library: Library, make_graph: Callable[[Index, ContextSettings], csr_matrix] = similarity_graph
     ) -> None:
         self._library = library
+        self._nearest = lru_cache(16)(
+            lambda goal, count: int(library.descriptors.search(np.frombuffer(goal, np.float32), 1)[1][0])
+        )
         graph = lru_cache(1)(lambda settings, count: make_graph(library.descriptors, settings))
         self._successors = lru_cache(16)(lambda settings, count, goal: successors_towards(graph(settings, count), goal))
 
@@ -94,6 +97,9 @@ class Contexts:
         rows = [library.rows[view] for view in previous if view in library.rows]
         rows = rows or static_context(index, goal, settings)
         if settings.kind == "dynamic":
-            start, end = index.search(np.stack([observation, goal]), 1)[1][:, 0].tolist()
+            start, end = (
+                int(index.search(observation, 1)[1][0]),
+                self._nearest(goal.astype(np.float32).tobytes(), len(index)),
+            )
             rows = dynamic_context(self._successors(settings, len(index), end), start, end, rows, settings.size, rng)
         return [library.views[row].id for row in rows]

@@ -9,6 +9,9 @@ from rana_ros.core.geometry import Array
 from rana_ros.core.shapes import DESCRIPTOR
 
 faiss.omp_set_num_threads(1)
+EXACT_ROWS = 5000
+"""Beyond so many, short codes are scanned, and the best of those are compared exactly."""
+_TRAINING_ROWS, _REFINED = 2000, 600
 
 
 class Index:
@@ -16,6 +19,7 @@ class Index:
 
     def __init__(self, dimensions: int = DESCRIPTOR) -> None:
         self._faiss: faiss.Index = faiss.IndexFlatIP(dimensions)
+        self._codes: faiss.Index | None = None
         if faiss.get_num_gpus():
             self._faiss = faiss.index_cpu_to_all_gpus(self._faiss, ngpu=1)
         self._lock = threading.RLock()
@@ -31,11 +35,26 @@ class Index:
         with self._lock:
             return np.asarray(self._faiss.reconstruct_batch(rows))
 
-    def search(self, descriptors: Array, count: int) -> tuple[Array, Array]:
+    def search(self, descriptors: Array, count: int, exact: bool = False) -> tuple[Array, Array]:
         """Similarities and rows, best first: (count,) for one descriptor, (N, count) for several."""
         with self._lock:
-            similarities, rows = self._faiss.search(self._prepare(np.atleast_2d(descriptors)), min(count, len(self)))
+            index, count = self._faiss, min(count, len(self))
+            if self._codes and not exact:
+                if self._codes.ntotal < len(self):
+                    self._codes.add(self.vectors(np.arange(self._codes.ntotal, len(self))))
+                index = faiss.IndexRefine(self._codes, self._faiss)
+                index.k_factor = min(2 + _REFINED / count, len(self) / count)
+            similarities, rows = index.search(self._prepare(np.atleast_2d(descriptors)), count)
         return (similarities[0], rows[0]) if descriptors.ndim == 1 else (similarities, rows)
+
+    def quicken(self) -> None:
+        """Worth its second or two to one who will search a large index often. Only the thread that adds may call it."""
+        if self._codes is None and len(self) > EXACT_ROWS and not faiss.get_num_gpus():
+            codes = faiss.IndexPQFastScan(self._faiss.d, self._faiss.d // 2, 4, faiss.METRIC_INNER_PRODUCT)
+            codes.train(self.vectors(np.linspace(0, len(self) - 1, _TRAINING_ROWS).astype(int)))
+            for rows in np.array_split(np.arange(len(self)), len(self) // 5000):
+                codes.add(self.vectors(rows))
+            self._codes = codes
 
     def _prepare(self, descriptors: Array) -> Array:
         return np.asarray(descriptors / (np.linalg.norm(descriptors, axis=1, keepdims=True) + 1e-12), np.float32)
@@ -52,12 +71,14 @@ class CentredIndex(Index):
     def add(self, descriptors: Array) -> None:
         with self._lock:
             self._added.append(descriptors)
+            batches = [descriptors]
             if len(self) + len(descriptors) >= 2 * self._built:
-                descriptors = np.concatenate(self._added)
+                batches, self._built, self._codes = self._added, len(self) + len(descriptors), None
                 # A few views say little about a building, and one view less its own mean is nothing.
-                self._mean, self._built = descriptors.sum(0) / (len(descriptors) + 10), len(descriptors)
+                self._mean = np.sum([batch.sum(0) for batch in batches], axis=0) / (self._built + 10)
                 self._faiss.reset()
-            super().add(descriptors)
+            for batch in batches:
+                super().add(batch)
 
     def _prepare(self, descriptors: Array) -> Array:
         return super()._prepare(descriptors - self._mean)

@@ -113,9 +113,9 @@ class _Writer:
         retriever.library.index_new(stage("encoding"))
         if retriever.library.link_new(stage("linking")):
             layout = retriever.atlas.layout
-            retriever.atlas = Atlas(
-                retriever.library, retriever.atlas if 4 * layout.extended < len(layout.views) else None
-            )
+            stale = 4 * layout.extended >= len(layout.views)
+            afresh = stale and bool(layout.views)
+            retriever.atlas = Atlas(retriever.library, None if stale else retriever.atlas, afresh)
         return retriever
 
 

@@ -104,6 +104,7 @@ class Keeper:
             earlier = refined.atlas if refined and refined.retriever is retriever else retriever.atlas
             retriever.atlas = Atlas(library, earlier).warmed(retriever.atlas)
             self._extend_at_s = started_s + 4 * (time.monotonic() - started_s)
+        library.quicken()
         if linked:
             self._grown_s = time.monotonic()
         return indexed or linked
@@ -125,6 +126,6 @@ class Keeper:
             retriever, now_s = self.retriever, time.monotonic()
             rest_s = took_s * (2 if now_s - self._grown_s > _QUIET_S else 10)
             if retriever.atlas.layout.extended and not self._refined and now_s - ended_s > max(rest_s, _QUIET_S):
-                self._refined = _Refined(retriever, Atlas(retriever.library).warmed(retriever.atlas))
+                self._refined = _Refined(retriever, Atlas(retriever.library, afresh=True).warmed(retriever.atlas))
                 ended_s = time.monotonic()
                 took_s = ended_s - now_s

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise, repeat
+from operator import itemgetter
 
 import numpy as np
 
@@ -57,13 +58,23 @@ class Layout:
 
 
 def build_layout(
-    views: Sequence[View], link_rows: Sequence[LinkRow], gists: Array, earlier: Layout | None = None
+    views: Sequence[View],
+    link_rows: Sequence[LinkRow],
+    gists: Array,
+    earlier: Layout | None = None,
+    solved: Array | None = None,
 ) -> Layout:
-    """An `earlier` layout of the first views is extended, with the `link_rows` found since."""
+    """An `earlier` layout of the first views is extended, with the `link_rows` found since.
+
+    With `solved` (N, 4), each view's pose and component as they were kept, nothing is solved again.
+    """
     rows, fixed = {view.id: row for row, view in enumerate(views)}, len(earlier.views) if earlier else 0
     link_rows = [*(earlier.waiting if earlier else ()), *link_rows]
-    waiting = [link for link in link_rows if link[0] not in rows or link[1] not in rows]
-    links = Edges.of(np.array([(rows[a], rows[b], *rest) for a, b, *rest in link_rows if a in rows and b in rows]))
+    ends = [np.array([*map(rows.get, map(itemgetter(end), link_rows), repeat(-1))], int) for end in (0, 1)]
+    values = np.fromiter(chain.from_iterable(link[2:] for link in link_rows), float).reshape(-1, 6)
+    placed = np.minimum(*ends) >= 0
+    links = Edges.of(np.column_stack([*ends, values])[placed])
+    waiting = [link_rows[number] for number in np.flatnonzero(~placed)]
     poses = np.array([view.odom or (0.0, 0.0, 0.0) for view in views]).reshape(-1, 3)
     known = odometry = _odometry(views, poses)
     scales = _scales(views, poses, links) | (earlier.scales if earlier else {})
@@ -81,7 +92,11 @@ def build_layout(
         poses[:fixed], known, links = earlier.poses, odometry + earlier.links, earlier.spare + links
         for step in np.flatnonzero(odometry.b >= fixed):
             poses[odometry.b[step]] = compose(poses[odometry.a[step]], odometry.motion[step])
-    poses, believed = assemble(poses, known, links, gists, fixed) if len(views) else (poses, np.zeros(0, bool))
+    if solved is not None:
+        poses, joined = solved[:, :3], solved[links.a, 3] == solved[links.b, 3]
+        believed = joined & links.agree(links.errors(poses))
+    else:
+        poses, believed = assemble(poses, known, links, gists, fixed) if len(views) else (poses, np.zeros(0, bool))
     components = (known + links[believed]).components(len(views))
     spare, links = links[components[links.a] != components[links.b]], links[believed]
     components = np.argsort(np.argsort(-np.bincount(components), kind="stable"))[components]
@@ -107,8 +122,8 @@ def _scales(views: Sequence[View], odoms: Array, links: Edges) -> dict[Camera, f
     """For each camera, the median of odometry's distance over the head's, between views a few steps apart."""
     ratios = defaultdict(list)
     driven, seen = length(between(odoms[links.a], odoms[links.b])), length(links.motion)
-    for number in np.flatnonzero((driven > 0.6) & (seen > 0.2) & (links.confidence > 0.8)):
-        a, b = views[links.a[number]], views[links.b[number]]
-        if a.trail == b.trail and abs(a.position - b.position) < 30:
-            ratios[a.camera].append(driven[number] / seen[number])
+    trails, positions = np.array([hash(view.trail) for view in views]), np.array([view.position for view in views])
+    near = (trails[links.a] == trails[links.b]) & (np.abs(positions[links.a] - positions[links.b]) < 30)
+    for number in np.flatnonzero(near & (driven > 0.6) & (seen > 0.2) & (links.confidence > 0.8)):
+        ratios[views[links.a[number]].camera].append(driven[number] / seen[number])
     return {camera: float(np.median(some)) for camera, some in ratios.items() if len(some) >= _LEAST_GAUGES}

@@ -1,5 +1,6 @@
 """A store's views as rows, with their features, indexed and linked."""
 
+import math
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -10,8 +11,9 @@ import numpy as np
 from cachetools import LRUCache
 
 from rana_ros.camera.images import decode_photo
+from rana_ros.core.camera import Camera
 from rana_ros.core.errors import RanaError
-from rana_ros.core.geometry import Array, between, length
+from rana_ros.core.geometry import Array, Pose2
 from rana_ros.core.shapes import BEAMS, DESCRIPTOR, GIST
 from rana_ros.core.values import View
 from rana_ros.perception.features import Features, Picture
@@ -48,10 +50,11 @@ class Library:
         self.views: list[View] = []
         self.scans: list[Array] = []
         self.rows: dict[str, int] = {}
+        self.cameras = Counter[Camera]()
         self.descriptors, self.gists = Index(), CentredIndex(GIST)
         self.features = lru_cache(CACHED_VIEWS)(self._load_features)
-        self._derived = Derived(store.folder, vision.checksum)
-        self.links, self._linked = self._derived.links()
+        self.derived = Derived(store.folder, vision.checksum)
+        self.links, self._linked = self.derived.links()
         self.linked = self._arrival = 0
         """So many of the first rows have their links."""
         self._tried: set[tuple[int, int]] = set()
@@ -73,7 +76,7 @@ class Library:
         arrived = list(self.store.views(self._arrival).items())[:most]
         for start in range(0, len(arrived), _READ_BATCH):
             batch = arrived[start : start + _READ_BATCH]
-            known = self._derived.summaries([view.id for _, view in batch])
+            known = self.derived.summaries([view.id for _, view in batch])
             size = len(batch) if len(known) == len(batch) else _BATCH
             for first in range(0, len(batch), size):
                 self._index([view for _, view in batch[first : first + size]], known)
@@ -87,11 +90,11 @@ class Library:
             Encoded(key, np.concatenate([one.gist, one.scan.ravel()]).astype("<f4").tobytes(), one.to_bytes())
             for key, one in fresh
         ]
-        self._derived.add_encoded(rows)
+        self.derived.add_encoded(rows)
         known.update(row[:2] for row in rows)
-        summaries = np.stack([np.frombuffer(known[view.id], "<f4") for view in views])
-        for view, summary in zip(views, summaries, strict=True):
-            self._append(view, summary[GIST:].reshape(BEAMS, 2).copy())
+        summaries = np.frombuffer(b"".join(known[view.id] for view in views), "<f4").reshape(len(views), -1)
+        for view, scan in zip(views, summaries[:, GIST:].reshape(-1, BEAMS, 2), strict=True):
+            self._append(view, scan)
         self.descriptors.add(summaries[:, :DESCRIPTOR])
         self.gists.add(summaries[:, :GIST])
 
@@ -119,16 +122,17 @@ class Library:
         travelled, spot = 0.0, row
         if trail and view.odom is not None:
             last = trail[-1]
-            travelled = self._travelled[last] + float(length(self._motion(last, view)))
+            travelled = self._travelled[last] + self._apart(last, view.odom)[0]
             if view.position > self.views[last].position + 1:  # Odometry does not join views across a gap.
                 travelled += NEIGHBOURHOOD_M
-            drift = self._motion(self._spots[last], view)
-            spot = self._spots[last] if length(drift) < 0.6 and abs(drift[2]) < 0.45 else row
+            drift_m, drift_rad = self._apart(self._spots[last], view.odom)
+            spot = self._spots[last] if drift_m < 0.6 and drift_rad < 0.45 else row
         self._travelled.append(travelled)
         self._spots.append(spot)
         self.scans.append(scan)
         self.views.append(view)
         self.rows[view.id] = row
+        self.cameras[view.camera] += 1
         trail.append(row)
 
     def spot(self, row: int) -> int:
@@ -138,8 +142,10 @@ class Library:
     def starts_spot(self, row: int) -> bool:
         return self._spots[row] == row
 
-    def _motion(self, row: int, view: View) -> Array:
-        return between(np.array(self.views[row].odom), np.array(view.odom))
+    def _apart(self, row: int, odom: Pose2) -> tuple[float, float]:
+        """In metres and radians. NumPy would take most of a large store's start over this."""
+        other = self.views[row].odom or odom
+        return math.dist(other[:2], odom[:2]), abs(math.remainder(other.yaw - odom.yaw, math.tau))
 
     def row(self, view: str) -> int:
         if view not in self.rows:
@@ -159,8 +165,12 @@ class Library:
 
     def _load_features(self, row: int) -> Features:
         view = self.views[row]
-        data = self._derived.features(view.id)
+        data = self.derived.features(view.id)
         return self._encode(view) if data is None else Features.from_bytes(view.camera, data)
+
+    def quicken(self) -> None:
+        self.descriptors.quicken()
+        self.gists.quicken()
 
     def fill_cache(self) -> None:
         """So that memory does not creep up, and the first missions are as quick as later ones."""
@@ -188,7 +198,7 @@ class Library:
             batch = waiting[start : start + _BATCH]
             pairs = {(min(row, other), max(row, other)) for row in batch for other in self._partners(row)}
             links = self._compare(sorted(pairs - self._tried))
-            self._derived.add_links([self.views[row].id for row in batch], links)
+            self.derived.add_links([self.views[row].id for row in batch], links)
             self._tried |= pairs
             self.links.extend(links)
             self.linked = batch[-1] + 1

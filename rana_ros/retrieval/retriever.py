@@ -17,21 +17,39 @@ from rana_ros.retrieval.layout import Layout, build_layout
 from rana_ros.retrieval.library import Library
 from rana_ros.retrieval.routing import plan_route
 from rana_ros.retrieval.sieve import Cover, Expectation
+from rana_ros.store.derived import LinkRow
 
 NEAR_M = 3.5
 _KEPT_GROUNDS = 8
+KEPT_FROM = 5000
+"""Views from which a layout takes so long to solve that it is kept on disk."""
+
+
+def _kept_layout(library: Library, views: Sequence[View], links: Sequence[LinkRow]) -> Layout | None:
+    kept = library.derived.poses()
+    if not kept or [row[0] for row in kept] != [view.id for view in views[: len(kept)]]:
+        return None
+    return build_layout(views[: len(kept)], links, np.zeros(0), solved=np.array([row[1:] for row in kept], float))
 
 
 class Atlas:
     """A layout of the linked views, and the ground of those components that have been asked for."""
 
-    def __init__(self, library: Library, earlier: "Atlas | None" = None) -> None:
-        """With an `earlier` one, only the views since then are solved for."""
+    def __init__(self, library: Library, earlier: "Atlas | None" = None, afresh: bool = False) -> None:
+        """Only the views since an `earlier` one are solved for; or unless `afresh`, since the layout was kept."""
         count, self._scans = library.linked, library.scans
         self._links = len(library.links)
-        links = library.links[earlier._links if earlier else 0 : self._links]
-        gists = library.gists.vectors(np.arange(count))
-        self.layout: Layout = build_layout(library.views[:count], links, gists, earlier.layout if earlier else None)
+        views, links = library.views[:count], library.links[earlier._links if earlier else 0 : self._links]
+        start = earlier.layout if earlier else None
+        if start is None and not afresh and count >= KEPT_FROM and (start := _kept_layout(library, views, links)):
+            links = []
+        if start and len(start.views) == count and not links:
+            self.layout: Layout = start
+        else:
+            self.layout = build_layout(views, links, library.gists.vectors(np.arange(count)), start)
+        if start is None and count >= KEPT_FROM:
+            solved = np.column_stack([self.layout.poses, self.layout.components]).tolist()
+            library.derived.keep_poses((view.id, *one) for view, one in zip(views, solved, strict=True))
         self._grounds: dict[int, Ground] = {}
         self._earlier_grounds = list(earlier._grounds.values()) if earlier else []
 

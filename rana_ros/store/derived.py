@@ -1,6 +1,6 @@
 """The store's disposable part: what one model has made of the views, so that it is computed once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from sqlite3 import Connection
@@ -15,6 +15,7 @@ CREATE TABLE IF NOT EXISTS summaries (view TEXT PRIMARY KEY, summary BLOB NOT NU
 CREATE TABLE IF NOT EXISTS features (view TEXT PRIMARY KEY, features BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS linked (view TEXT PRIMARY KEY);
 CREATE TABLE IF NOT EXISTS links (a TEXT, b TEXT, x, y, yaw, sigma_m, sigma_rad, confidence, PRIMARY KEY (a, b));
+CREATE TABLE IF NOT EXISTS poses (view TEXT NOT NULL, x, y, yaw, component);
 """
 _VIEW_COLUMNS = """
 SELECT tables.name, columns.name FROM sqlite_master AS tables, pragma_table_info(tables.name) AS columns
@@ -74,7 +75,7 @@ class Cache:
 
 
 class Derived(Cache):
-    """Features and links."""
+    """Features, links, and a large store's layout."""
 
     def __init__(self, store_folder: Path, model: str) -> None:
         super().__init__(store_folder, f"{model}-{_VERSION}", _SCHEMA)
@@ -85,6 +86,15 @@ class Derived(Cache):
         # Links are read first: if they prove damaged, no view may be left marked as linked.
         links = self.select("SELECT * FROM links ORDER BY rowid")
         return links, {view for (view,) in self.select("SELECT * FROM linked")}
+
+    def poses(self) -> list[tuple[str, float, float, float, int]]:
+        """Of the layout that was last kept, in the order of its views."""
+        return self.select("SELECT * FROM poses ORDER BY rowid")
+
+    def keep_poses(self, rows: Iterable[Sequence[Any]]) -> None:
+        with self.open() as database:
+            database.execute("DELETE FROM poses")
+            database.executemany("INSERT INTO poses VALUES (?, ?, ?, ?, ?)", rows)
 
     def count_linked(self) -> int:
         return sum(count for (count,) in self.select("SELECT count(*) FROM linked"))

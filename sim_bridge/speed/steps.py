@@ -19,12 +19,12 @@ from rana_ros.navigation.obstacles import Obstacles
 from rana_ros.navigation.policy import Situation
 from rana_ros.perception.encoder import Encoder
 from rana_ros.perception.features import Picture
-from rana_ros.perception.vision import Vision
 from rana_ros.retrieval.library import Progress
-from sim_bridge.benchmark.conditions import Conditions
+from rana_ros.retrieval.retriever import Retriever
 from sim_bridge.benchmark.evaluation import Trial
 from sim_bridge.simulators.world import Spot
 from sim_bridge.speed.eager import EagerRana
+from sim_bridge.speed.stores import grown_library, small_trial
 
 _DYNAMIC = ContextSettings(kind="dynamic")
 _BASELINE_STEPS = 12
@@ -42,8 +42,10 @@ def time_steps(
     scene: str, views: int, missions: int, settings: Settings, stage: Callable[[str], Progress]
 ) -> list[dict[str, Any]]:
     """Mean times, from cold caches. The missions alternate with the baseline, so that a busy spell slows both."""
-    models, vision = settings.models, Vision(settings.models)
-    trial, brain = Trial(scene, 0, Conditions(views=views), vision, stage), Brain(models, vision)
+    models, trial = settings.models, small_trial(scene, views, settings, stage)
+    brain = Brain(models, vision := trial.vision)
+    if views > trial.conditions.views:
+        trial.retriever = Retriever(grown_library(trial, views))
     source = Bundle(models.encoder, "make it with `rana export`").manifest.training["source"]
     eager, encoder = EagerRana(source, models.threads), Encoder(models)
     with tempfile.TemporaryDirectory() as folder:
