@@ -74,7 +74,7 @@ def _zone(library: Library, zone: Node, number: int) -> dict[str, Any]:
         "node": zone,
         "colour": f"hsl({number * 137.5 % 360:.0f} 70% 42%)",
         "places": [Place(viewpoint.children[0].id) for viewpoint in zone.children],
-        "pictures": [_picture(library, view.id, view.summary) for view in fullest],
+        "pictures": [_picture(library, view.id, ", ".join(one.kind for one in view.children)) for view in fullest],
     }
 
 

@@ -55,14 +55,14 @@ class Meanings:
             cosines = embeddings @ embedding
             best = np.sort(cosines)[-2:]
             scores[label] = float((1 - _RUNNER_UP) * best[-1] + _RUNNER_UP * best[0])
-            phrases[label] = f"the nearest meaning is “{self._phrases[label][cosines.argmax()]}”"
+            phrases[label] = f"the nearest meaning is {self._phrases[label][cosines.argmax()]!r}"
         asked, *where = _BESIDE.split(text, 1)
         if not self._named.search(asked):
             asked, where = text, []
         least = max(scores.values()) - _ASIDE
         for label, name in {self._names[name]: name for name in self._named.findall(asked)}.items():
             if scores[label] > least or label in household().rooms:
-                scores[label], phrases[label] = NAMED + scores[label], f"“{name}” was named"
+                scores[label], phrases[label] = NAMED + scores[label], f"{name!r} was named"
         elsewhere, colours = scores.pop(""), [one for one in household().colours if re.search(rf"\b{one}\b", asked)]
         landmarks = [self._names[name] for name in self._named.findall("".join(where))]
         return Meaning(embedding, scores, phrases, elsewhere, colours, landmarks)
