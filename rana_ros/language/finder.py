@@ -63,7 +63,7 @@ class Finder:
         if label := self.label(words):
             if self._waits(self.detections, True):
                 return Found(label, indexing=True)
-            things = detected_things(library, atlas, self.detections.present(), label)
+            things = detected_things(library, atlas, self.detections.present(), label, self.models.namer)
             reason = "" if things else f"no {label} has been seen"
             return Found(
                 label,

@@ -10,6 +10,7 @@ from rana_ros.language.interface import Thing
 from rana_ros.language.things import Glimpse, Group, facing, glimpse_in, group, to_thing
 from rana_ros.perception.detector import Contents, Detection
 from rana_ros.perception.features import Features
+from rana_ros.perception.namer import WHOLE, Namer
 from rana_ros.retrieval.library import Library
 from rana_ros.retrieval.retriever import Atlas
 
@@ -20,6 +21,8 @@ _LEAST_VIEWS, _BEST_VIEWS = 2, 3
 _MOST_THINGS = 50
 _WIDTHS_M = {"chair": (0.25, 1.2), "couch": (1.1, 4.0), "toilet": (0.28, 0.8), "bed": (0.65, 3.0), "tv": (0.3, 2.5)}
 """The detector takes these for each other, but their sizes differ."""
+_MIMICKED, _SILLS_M, _SECOND_LOOKS = {"tv": 0.3, "potted plant": 0.6}, 0.7, 12
+"""Pictures and windows mimic these, so one that high gets a second look, with this most share for the background."""
 _PICTURES_M, _DARK, _UPRIGHT = 1.3, -0.75, 0.75
 """It takes framed pictures for screens too, so one at the height of pictures counts only if it is dark.
 An upright black box is more likely a loudspeaker.
@@ -33,7 +36,9 @@ def detected_glimpses(features: Features, detections: Sequence[Detection], label
     return [glimpse for glimpse in found if glimpse]
 
 
-def detected_things(library: Library, atlas: Atlas, contents: Mapping[int, Contents], label: str) -> list[Thing]:
+def detected_things(
+    library: Library, atlas: Atlas, contents: Mapping[int, Contents], label: str, namer: Namer
+) -> list[Thing]:
     """The best supported first. Doubtful ones count only where there is no other."""
     showing = [row for row, found in contents.items() if any(one.label == label for one in found.detections)]
     seen = [
@@ -53,10 +58,28 @@ def detected_things(library: Library, atlas: Atlas, contents: Mapping[int, Conte
         ):
             able = _able_to_see(library, atlas, looked, found)
             scored.append((score, (found.scores[np.isin(found.rows, able)].sum() + score / 2) / (len(able) + 1), found))
+    raised = [one[2] for one in scored if label in _MIMICKED and one[2].centre[2] > _SILLS_M]
+    flat = [
+        one
+        for rank, one in enumerate(raised)
+        if rank >= _SECOND_LOOKS or _background(library, one, namer) > _MIMICKED[label]
+    ]
+    scored = [one for one in scored if not any(one[2] is other for other in flat)]
     sure, doubtful = (
         [one for one in scored if one[0] > least[0] and one[1] > least[1]] for least in (_SURE, _DOUBTFUL)
     )
     return [to_thing(atlas, found, score) for score, _, found in sure or doubtful]
+
+
+def _background(library: Library, found: Group, namer: Namer) -> float:
+    """The share that SigLIP gives to walls, windows and pictures, when it is shown the thing alone with its edges."""
+    shares = []
+    for row, glimpse in zip(found.rows[:_BEST_VIEWS].tolist(), found.glimpses, strict=False):
+        image, (low, high) = library.image(library.views[row].id), glimpse.box.reshape(2, 2)
+        corners = np.clip((low + high) / 2 + np.array([[-1], [1]]) * (0.9 * (high - low).max() + 0.04), 0, 1)
+        (left, top), (right, bottom) = (corners * image.shape[1::-1]).astype(int)
+        shares.append(namer(image[top:bottom, left:right], WHOLE).things[0, namer.things.index("")])
+    return float(np.mean(shares))
 
 
 def _fits(found: Group, label: str) -> bool:

@@ -9,7 +9,7 @@ from rana_ros.core.bundle import Bundle, sha256
 from rana_ros.core.geometry import Array
 from rana_ros.core.settings import ModelSettings
 from rana_ros.core.shapes import DETECTOR_PX
-from rana_ros.perception.namer import Namer
+from rana_ros.perception.namer import WHOLE, Namer
 from rana_ros.perception.runtime import Network, precision
 
 _LEAST_OBJECTNESS, _MOST_OVERLAP = 0.03, 0.6
@@ -49,7 +49,7 @@ class Detector:
 
     def __call__(self, image: Array) -> Contents:
         chances, boxes = self._propose(image)
-        named = self._namer(image, np.vstack([(0, 0, 1, 1), boxes]))
+        named = self._namer(image, np.vstack([WHOLE, boxes]))
         shares = np.hstack([named.things[1:], chances**_DETR_ALONE])
         scores, colours = shares * chances.sum(1, keepdims=True) ** 0.25, named.colours[1:].argmax(1)
         detections = [

@@ -11,6 +11,7 @@ from rana_ros.core.geometry import Array
 from rana_ros.core.settings import ModelSettings
 from rana_ros.perception.runtime import Network, precision
 
+WHOLE = np.array([[0.0, 0, 1, 1]])
 _GROUPS = "things", "rooms", "colours"
 
 

@@ -52,7 +52,7 @@ class Embedded:
         for label in sorted(
             {one.label for found in contents.values() for one in found.detections} & {*household().things}
         ):
-            for thing in detected_things(library, survey.atlas, contents, label):
+            for thing in detected_things(library, survey.atlas, contents, label, self._models.namer):
                 seen = [one for view in thing.views[:3] for one in contents[library.rows[view]].detections]
                 colour = Counter(one.colour for one in seen if one.label == label).most_common(1)[0][0]
                 uses, place = household().things[label].uses, survey.view_of(thing)
