@@ -171,12 +171,15 @@ class ThingGoal:
     def turn_rad(self) -> float:
         return 0.0 if (side := self._side()) is None else float(bearing(side))
 
-    def matched(self, within_m: float = CLOSE_ENOUGH_M) -> bool:
-        side = self._side()
+    def matched(self, within_m: float | None = None) -> bool:
+        """The front of a large thing is below a close frame, so by default it may look a little further."""
+        if (side := self._side()) is None:
+            return False
+        within_m = within_m or CLOSE_ENOUGH_M + float(np.clip(self._options[0].thing.radius_m - 0.4, 0, 0.2))
         sure = not self._any or any(
             one.range_m < _SURE_M and one.glimpse.score > _SURE_SCORE for one in self._glimpses()
         )
-        return side is not None and sure and bool(length(side) < within_m + self._wider_m)
+        return sure and bool(length(side) < within_m + self._wider_m)
 
     @property
     def _wider_m(self) -> float:
@@ -187,9 +190,7 @@ class ThingGoal:
         return self.matched(ARRIVED_M) and abs(self.turn_rad) < _FACING_RAD
 
     def close_enough(self) -> bool:
-        """The front of a large thing is below a close frame, so it is nearer than it looks."""
-        hidden_m = float(np.clip(self._options[0].thing.radius_m - 0.4, 0, 0.2)) if self._options else 0.0
-        return self.matched(CLOSE_ENOUGH_M + hidden_m) and abs(self.turn_rad) < _FACING_RAD
+        return self.matched() and abs(self.turn_rad) < _FACING_RAD
 
     def hypotheses(self) -> list[Cluster]:
         if self.places_tried >= MOST_TRIED or not self._options:
