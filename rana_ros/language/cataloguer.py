@@ -92,7 +92,7 @@ class Cataloguer:
                 self._report(trouble)
             self.trouble = trouble
             describer.finder.trouble = trouble if self._settings.objects.index else describer.finder.trouble
-            self._closing.wait(_RETRY_S if trouble else 0 if busy else _POLL_S)
+            self._closing.wait(_RETRY_S if trouble and self._settings.language.url else 0 if busy else _POLL_S)
 
     def _index(self, finder: Finder) -> bool:
         library = finder.retriever.library

@@ -47,24 +47,22 @@ def detected_things(
         for one in detected_glimpses(library.features(row), contents[row].detections, label)
     ]
     looked = np.array([row for row in contents if row < len(atlas.layout.views)], int)
-    scored: list[tuple[float, float, Group]] = []
+    scored, second_looks = list[tuple[float, float, Group]](), 0
     for found in group(atlas, seen):
         score = float(np.sort(found.scores)[-_BEST_VIEWS:].mean())
         if (
-            len(scored) < _MOST_THINGS
-            and len(found.rows) >= _LEAST_VIEWS
-            and score > _DOUBTFUL[0]
-            and _fits(found, label)
+            len(scored) == _MOST_THINGS
+            or len(found.rows) < _LEAST_VIEWS
+            or score <= _DOUBTFUL[0]
+            or not _fits(found, label)
         ):
-            able = _able_to_see(library, atlas, looked, found)
-            scored.append((score, (found.scores[np.isin(found.rows, able)].sum() + score / 2) / (len(able) + 1), found))
-    raised = [one[2] for one in scored if label in _MIMICKED and one[2].centre[2] > _SILLS_M]
-    flat = [
-        one
-        for rank, one in enumerate(raised)
-        if rank >= _SECOND_LOOKS or _background(library, one, namer) > _MIMICKED[label]
-    ]
-    scored = [one for one in scored if not any(one[2] is other for other in flat)]
+            continue
+        if label in _MIMICKED and found.centre[2] > _SILLS_M:
+            second_looks += 1
+            if second_looks > _SECOND_LOOKS or _background(library, found, namer) > _MIMICKED[label]:
+                continue
+        able = _able_to_see(library, atlas, looked, found)
+        scored.append((score, (found.scores[np.isin(found.rows, able)].sum() + score / 2) / (len(able) + 1), found))
     sure, doubtful = (
         [one for one in scored if one[0] > least[0] and one[1] > least[1]] for least in (_SURE, _DOUBTFUL)
     )

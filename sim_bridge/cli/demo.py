@@ -54,6 +54,9 @@ def demo(
     world = {"scene": scene, "robot": robot, "seed": seed, "speed": speed, "sim": sim}
     settings: dict[str, Any] = {"use_sim_time": True, "mission.max_steps": 500, **ROBOTS[robot].settings()}
     settings |= {"models.clip": os.devnull, "objects.index": bool(thing or say)}  # The detector alone.
+    settings |= {
+        "language.describe": False
+    }  # Only once the demand needs it, so as to leave the missions the processors.
     with ExitStack() as stack:
         shared = {"fleet.url": stack.enter_context(Server()).add_site("demo")} if fleet else {}
         out.mkdir(parents=True, exist_ok=True)

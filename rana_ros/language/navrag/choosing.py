@@ -1,5 +1,6 @@
 """The embedded model's choice among nodes. A node scores as the best of what it holds."""
 
+import threading
 from collections.abc import Sequence
 
 from cachetools import LRUCache
@@ -22,13 +23,15 @@ class Chooser:
     def __init__(self, sentences: Sentences) -> None:
         self._sentences, self._meanings = sentences, Meanings(sentences)
         self._embeddings: LRUCache[str, Array] = LRUCache(50_000)
+        self._lock = threading.Lock()
         self._room_of = {label: room for room, kind in household().rooms.items() for label in kind.holds}
 
     def embed(self, texts: Sequence[str]) -> list[Array]:
-        new = sorted({text for text in texts if text not in self._embeddings}, key=len)
-        for some in (new[start : start + _AT_ONCE] for start in range(0, len(new), _AT_ONCE)):
-            self._embeddings.update(zip(some, self._sentences(some), strict=True))
-        return [self._embeddings[text] for text in texts]
+        with self._lock:
+            new = sorted({text for text in texts if text not in self._embeddings}, key=len)
+            for some in (new[start : start + _AT_ONCE] for start in range(0, len(new), _AT_ONCE)):
+                self._embeddings.update(zip(some, self._sentences(some), strict=True))
+            return [self._embeddings[text] for text in texts]
 
     def choose(self, demand: str, options: Sequence[Node], may_refuse: bool) -> Choice | None:
         meaning = self._meanings.of(demand)
