@@ -18,7 +18,7 @@ ALL_EXTRAS := cpu,export,llm,sim,dev
 
 # The wheels' CMake files name include folders of the machine that built them.
 define install
-.venv/bin/pip install "setuptools>=77,<80" $(ROS_WHEELS) $(1)
+.venv/bin/pip install $(PIP_FLAGS) "setuptools>=77,<80" $(ROS_WHEELS) $(1)
 $(if $(ROS_WHEELS),sed -i '/INTERFACE_INCLUDE_DIRECTORIES/s/".*"/""/' .venv/share/*/cmake/*__rosidl_generator_pyExport.cmake)
 .venv/bin/python -m compileall -q rana_ros sim_bridge
 ln -sfr launch/*.launch.py .venv/share/rana_ros/launch
