@@ -28,12 +28,12 @@ class Robot:
         self.bridge = SimClient(client)
         self.commands = self.bridge.watch_commands(TwistStamped if stamped else Twist)
 
-    def set_off(self):
+    def set_off(self, view=None):
         """Start a mission from the same place as ever, and return once the robot moves."""
         photo, self.distance_m = self.bridge.photo(EPISODE)
         self.bridge.truth()
         self.commands.clear()
-        task = self.client.start(photo)
+        task = self.client.start(view=view) if view else self.client.start(photo)
         until(lambda: task.done() or (self.commands and self.commands[-1][1] > 0.1))
         assert not task.done(), task.result()
         return task

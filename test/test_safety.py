@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
-from robots import running, until
+from robots import EPISODE, running, until
 from sensor_msgs.msg import Joy
 from std_msgs.msg import Bool
 
@@ -183,13 +183,18 @@ def test_a_robot_that_is_not_ready_says_why_and_stays(tmp_path, bridge, settings
 
 def test_paused_time_pauses_the_mission(toured, tmp_path):
     with running(tmp_path, toured, "paused", {"compressed": True}, **{"camera.compressed": True}) as robot:
-        task = robot.set_off()
+        robot.bridge.photo(EPISODE)
+        start, spots = robot.bridge.truth(), toured[1].spots
+        # To a stored view, since a photo may send the robot round its look-alikes for minutes.
+        view = min(spots, key=lambda view: abs(np.hypot(spots[view].x - start.x, spots[view].y - start.y) - 3))
+        task = robot.set_off(view)
         change_state(robot, "habitat_bridge", Transition.TRANSITION_DEACTIVATE)
         assert not task.done(4)
         change_state(robot, "habitat_bridge", Transition.TRANSITION_ACTIVATE)
         robot.bridge.event("odom_reset")
         assert task.result().outcome is Outcome.ARRIVED
-        assert robot.bridge.truth().goal_m < 1
+        end = robot.bridge.truth()
+        assert np.hypot(spots[view].x - end.x, spots[view].y - end.y) < 1
 
 
 def test_a_person_in_the_way_is_not_touched_and_another_robot_stays_put(robot, toured, tmp_path):
