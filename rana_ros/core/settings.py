@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-import yaml
 from platformdirs import user_cache_path
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 from pydantic.fields import FieldInfo
 
 from rana_ros.core.errors import RanaError
+from rana_ros.core.files import load_yaml
 
 PACKAGE = Path(__file__).parents[1]
 Folder = Annotated[Path, AfterValidator(Path.expanduser)]
@@ -250,10 +250,7 @@ def make_model(model: type[_Model], values: Mapping[str, Any]) -> _Model:
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
-    try:
-        content = yaml.safe_load(path.read_bytes())
-    except (OSError, yaml.YAMLError) as error:
-        raise RanaError(f"cannot read {path}: {' '.join(str(error).split())}") from None
+    content = load_yaml(path)
     if not isinstance(content, dict):
         raise RanaError(f"{path} holds no `name: value` lines")
     return content

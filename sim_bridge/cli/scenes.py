@@ -1,6 +1,5 @@
 """The verbs of `rana sim` that prepare scenes, and need no running robot."""
 
-import re
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -58,6 +57,7 @@ def viewpoints(
     sim: options.SimName = "embedded",
 ) -> None:
     """Sample NavRAG's navigation graph in each scene, and write it as a Matterport scan, for `rana describe`."""
+    from rana_ros.language.navrag.graph import scan_name
     from sim_bridge.benchmark.viewpoints import write_scan
     from sim_bridge.simulators.buildings import scene_names
     from sim_bridge.simulators.robots import ROBOTS
@@ -65,7 +65,7 @@ def viewpoints(
 
     robot = ROBOTS["paper"]
     for name in scene_names(scene or []):
-        scan, world = re.sub(r"[^\w-]", "_", Path(name).stem), Simulator(name, robot, sim).world
+        scan, world = scan_name(Path(name).stem), Simulator(name, robot, sim).world
         with common.progress() as stage:
             graph = write_scan(world, scan, robot.camera.mount_height_m, seed, out, stage("rendering"))
         sources = f"--connectivity {out}/connectivity/{scan}_connectivity.json --scans {out}/scans"

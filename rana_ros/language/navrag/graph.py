@@ -1,5 +1,6 @@
 """A navigation graph (NavRAG's section 3.1)."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +12,11 @@ from rana_ros.core.geometry import Array
 
 DIRECTIONS = 6
 """The most views of a viewpoint."""
+
+
+def scan_name(name: str) -> str:
+    """Fit to be part of a file's name."""
+    return re.sub(r"[^\w-]", "_", name)
 
 
 @dataclass(frozen=True)

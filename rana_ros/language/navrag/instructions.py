@@ -6,11 +6,10 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import yaml
 from pydantic import TypeAdapter
 
-from rana_ros.core.errors import RanaError, ReplyError
-from rana_ros.core.files import checked
+from rana_ros.core.errors import ReplyError
+from rana_ros.core.files import checked, load_yaml
 from rana_ros.language.navrag.building import concurrently
 from rana_ros.language.navrag.graph import Graph
 from rana_ros.language.navrag.model import LanguageModel, Profile, Request
@@ -36,10 +35,7 @@ class Instruction:
 
 def read_profiles(path: Path) -> list[Profile]:
     """YAML or JSON: one profile, or a list. The paper's names for the fields will do too."""
-    try:
-        content = yaml.safe_load(path.read_bytes())
-    except (OSError, yaml.YAMLError) as error:
-        raise RanaError(f"cannot read {path}: {' '.join(str(error).split())}") from None
+    content = load_yaml(path)
     return checked(content if content and isinstance(content, list) else [content], TypeAdapter(list[Profile]), path)
 
 

@@ -1,6 +1,5 @@
 """What a tree is built from: viewpoints, each with a few views of a store, and what lies between them."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from scipy.spatial import KDTree
 from rana_ros.core.errors import RanaError
 from rana_ros.core.geometry import Array, bearing, length, wrap
 from rana_ros.language.interface import Thing
-from rana_ros.language.navrag.graph import DIRECTIONS, Graph
+from rana_ros.language.navrag.graph import DIRECTIONS, Graph, scan_name
 from rana_ros.language.navrag.walls import Walls
 from rana_ros.retrieval.interface import UNPLACED
 from rana_ros.retrieval.layout import Layout
@@ -107,7 +106,7 @@ def survey_store(library: Library, atlas: Atlas) -> Survey:
     positions = np.column_stack([layout.poses[[some[0] for some in groups], :2], heights_m])
     edges.append(ends[ends.min(1) >= 0])
     graph = Graph(
-        re.sub(r"[^\w-]", "_", library.store.folder.resolve().name),
+        scan_name(library.store.folder.resolve().name),
         [view.id for view in founders],
         positions,
         np.vstack(edges),
