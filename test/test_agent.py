@@ -104,11 +104,11 @@ def test_a_bundle_that_is_no_agent_is_named(vision):
 
 def test_the_bench_finds_cached_rana_t_equal_to_the_papers(rana):
     options = "--scene", HOUSE, "--views", 60, "--missions", 1, "--set", "mission.max_steps=5"
-    result = rana("bench", *options, "--json")
-    agent, rana_t = map(json.loads, result.stdout.splitlines())
+    result = rana("bench", "step", *options, "--json")
+    agent, rana_t, int8 = map(json.loads, result.stdout.splitlines())
     assert (agent["name"], rana_t["name"], agent["baseline_ms"]) == ("step.agent", "step.rana_t", rana_t["baseline_ms"])
-    assert 0 < rana_t["largest_logit_difference"] < 1e-4
-    assert "no benchmark 'step'" in rana("bench", "step").stderr
+    assert 0 < rana_t["largest_logit_difference"] < 1e-4 < int8["largest_logit_difference"] < 0.2
+    assert "no benchmark 'steps'" in rana("bench", "steps").stderr
 
 
 @given(st.integers(0, 1000), st.integers(2, 12))

@@ -135,7 +135,7 @@ def test_forgetting_erases_every_byte_and_beats_offline_robots_and_backups(url, 
     for store in (a, b, offline, backup):
         assert (ids(store), store.places()) == ([kept], {})
         assert not holds(store, picture) and not holds(store, features)
-    assert Derived(b.folder, "old").links() == ([], set())
+    assert not Derived(b.folder, "old").links([secret]) and not Derived(b.folder, "old").linked()
     with closing(Site(url)) as site:
         assert (site.rows([secret]), site.encoded("one", [secret])) == ([], [])
 

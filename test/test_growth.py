@@ -13,10 +13,11 @@ from rana_ros.camera.images import to_jpeg
 from rana_ros.core.camera import Camera
 from rana_ros.core.geometry import Pose2, between, length
 from rana_ros.core.values import Place, View
+from rana_ros.retrieval.atlas import Atlas
 from rana_ros.retrieval.coverage import find_cover
+from rana_ros.retrieval.ground import EVERYWHERE, Ground
 from rana_ros.retrieval.keeper import Keeper
 from rana_ros.retrieval.library import Library
-from rana_ros.retrieval.retriever import Atlas
 from rana_ros.retrieval.sieve import OVERLAP, Cover, Expectation, Sieve
 from rana_ros.store.store import Store
 from sim_bridge.benchmark.episodes import random_episode
@@ -97,7 +98,7 @@ def test_a_layout_is_extended_without_moving_what_it_had(toured):
     assert layout.extended == len(true) - half and not layout.components.any()
     assert np.median(length(between(layout.poses[0], layout.poses) - between(true[0], true))) < 0.3
     assert len(layout.links) > 0.8 * len(toured[0].atlas.layout.links)
-    whole = type(atlas.ground(0)).of(layout, 0, library.scans)
+    whole = Ground.of(layout, 0, library.scans, EVERYWHERE)
     np.testing.assert_allclose(atlas.ground(0).seen.hits.sum(), whole.seen.hits.sum())
     assert np.abs(atlas.ground(0).seen.passes - whole.seen.passes).sum() < 0.001 * whole.seen.passes.sum()
 

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from rana_ros.core.camera import Camera
 from rana_ros.core.geometry import Pose2, between, compose, length
 from rana_ros.core.values import View
-from rana_ros.retrieval import retriever
+from rana_ros.retrieval import atlas
+from rana_ros.retrieval.atlas import Atlas
 from rana_ros.retrieval.layout import build_layout
 from rana_ros.retrieval.library import Library
-from rana_ros.retrieval.retriever import Atlas
 from rana_ros.store.store import Store
 
 CAMERA = Camera.from_hfov(224, 224, 90, 1)
@@ -34,15 +34,13 @@ def lay_out(trails, pairs, rng, wrong=(), scale=1.0, bare=False):
     true = np.vstack(trails)
     motions = [between(true[a], true[b]) * [scale, scale, 1] + rng.normal(0, [0.03, 0.03, 0.01]) for a, b in pairs]
     motions += [np.zeros(3)] * len(wrong)
-    links = [
-        (str(a), str(b), *motion, 0.04, 0.01, 0.98) for (a, b), motion in zip([*pairs, *wrong], motions, strict=True)
-    ]
-    layout = build_layout(views, links, np.ones((len(views), 1)))
+    links = [(a, b, *motion, 0.04, 0.01, 0.98) for (a, b), motion in zip([*pairs, *wrong], motions, strict=True)]
+    layout = build_layout(views, np.array(links), np.ones((len(views), 1)).__getitem__)
     return layout, length(between(layout.poses[0], layout.poses) - between(true[0], true))
 
 
 def test_an_empty_store_has_an_empty_layout():
-    assert len(build_layout([], [], np.zeros((0, 1))).poses) == 0
+    assert len(build_layout([], np.zeros(0), None).poses) == 0
 
 
 @given(st.integers(0, 2**31))
@@ -96,7 +94,7 @@ def test_bare_images_are_laid_out_by_links_alone():
 
 
 def test_a_kept_layout_opens_as_it_was_solved_and_is_extended(toured, vision, tmp_path, monkeypatch):
-    monkeypatch.setattr(retriever, "KEPT_FROM", 100)
+    monkeypatch.setattr(atlas, "KEPT_FROM", 100)
     library = Library(Store(shutil.copytree(toured[0].library.store.folder, tmp_path / "store")), vision)
     library.index_new(most=200)
     library.link_new()

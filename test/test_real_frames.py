@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from rana_ros.retrieval.atlas import Atlas
 from rana_ros.retrieval.library import LEAST_CONFIDENCE, Library
-from rana_ros.retrieval.retriever import Atlas
 from rana_ros.store.store import Store
 
 HFOV_DEG = 60

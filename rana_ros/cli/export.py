@@ -20,6 +20,7 @@ def export(
         Literal["static", "dynamic", "linked"] | None, typer.Option(help="Grow the agent to take this context.")
     ] = None,
     fusion: Annotated[Literal["gumbel", "attention"], typer.Option(help="That context's encoder.")] = "attention",
+    int8: Annotated[bool, typer.Option("--int8", help="Quantise CroCo, which is quicker on a CPU.")] = False,
     source: Annotated[str, typer.Option(help="DINOv2's name on Hugging Face, or a folder.")] = "facebook/dinov2-small",
     detector: Annotated[str, typer.Option(help="Likewise for DETR.")] = "facebook/detr-resnet-50",
     namer: Annotated[str, typer.Option(help="Likewise for SigLIP.")] = "google/siglip-base-patch16-224",
@@ -34,12 +35,12 @@ def export(
     """Export an agent's checkpoint. Without one, download the foundation models and export them."""
     from rana_ros.core.bundle import MANIFEST
 
-    if bool(checkpoint) != bool(out) or (context and not checkpoint):
+    if bool(checkpoint) != bool(out) or ((context or int8) and not checkpoint):
         raise RanaError("to export an agent, give both its checkpoint and --out")
     if checkpoint and out:
         if not (if_missing and (out / MANIFEST).exists()):
             typer.echo(f"Exporting {checkpoint} to {out}", err=True)
-            _export_agent(checkpoint, out, {"context": context, "fusion": fusion} if context else {})
+            _export_agent(checkpoint, out, {"context": context, "fusion": fusion} if context else {}, int8)
         return
     if unknown := set(only or ()) - set(_MODELS):
         raise RanaError(f"there is no model {min(unknown)!r}: choose from {', '.join(_MODELS)}")
@@ -64,13 +65,13 @@ def _export_model(name: str, source: str, folder: Path) -> None:
     getattr(export if name == "encoder" else export_language, f"export_{name}")(source, folder)
 
 
-def _export_agent(path: Path, folder: Path, changes: dict[str, str]) -> None:
+def _export_agent(path: Path, folder: Path, changes: dict[str, str], int8: bool) -> None:
     from rana_ros.networks.checkpoints import read_checkpoint
     from rana_ros.networks.export_agent import export_agent
 
     checkpoint = read_checkpoint(path)
     agent, untrained = checkpoint.agent(checkpoint.shape.model_copy(update=changes))
-    export_agent(agent, checkpoint, folder)
+    export_agent(agent, checkpoint, folder, int8=int8)
     typer.echo(f"These weights, and any trained from them, are under {checkpoint.licence}.")
     if untrained:
         parts = sorted({name.removeprefix("net.").split(".")[0].replace("_", " ") for name in untrained})

@@ -31,7 +31,6 @@ def query(
 ) -> None:
     """List the stored views most like each photo, those that show a thing, or those that meet a demand."""
     from rana_ros.camera.images import read_photo
-    from rana_ros.language.lookup import Lookup
     from rana_ros.language.vocabulary import MOST_OF_A_DEMAND, clean_words
     from rana_ros.retrieval.search import search
 
@@ -42,7 +41,10 @@ def query(
     lens, pictures = common.load_lens(settings, calibration, hfov), [read_photo(path) for path in photos or ()]
     describer = open_describer(store, settings) if demands else None
     library = describer.finder.retriever.library if describer else common.open_library(store, settings, link=False)
-    lookup = Lookup(library, settings)
+    if instance or texts:
+        from rana_ros.language.lookup import Lookup  # A plain query would spend a fifth of its time on this import.
+
+        lookup = Lookup(library, settings)
     for photo in pictures:
         if instance:
             _show(photo.name, [_match(*one) for one in lookup.by_photo(photo.image, count)], as_json)

@@ -31,7 +31,7 @@ def sha256(data: bytes) -> str:
 
 
 class Bundle:
-    def __init__(self, folder: Path, remedy: str) -> None:
+    def __init__(self, folder: Path, remedy: str = "make it with `rana export`") -> None:
         self._folder, self._remedy = folder, remedy
         try:
             self.manifest = Manifest.model_validate_json(self.read(MANIFEST))

@@ -78,7 +78,7 @@ class Finder:
         if sum(share >= self._settings.least_share for share in best.values()) < _LEAST_VIEWS:
             return Found(reason=f"OpenCLIP sees no {words} in the store", indexing=self._waits(self.embeddings, False))
         best = {row: share for row, share in best.items() if share >= self._settings.least_share}
-        views = [library.views[row].id for row in best]
+        views = [library.ids[row] for row in best]
         return Found(views=views, scores=[*best.values()], indexing=self._waits(self.embeddings, True))
 
     def _waits(self, index: ViewIndex[Any], found: bool) -> bool:

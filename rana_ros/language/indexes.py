@@ -12,7 +12,8 @@ from rana_ros.core.settings import ModelSettings
 from rana_ros.perception.captioner import Captioner
 from rana_ros.perception.detector import Contents, Detector
 from rana_ros.perception.text import Clip
-from rana_ros.retrieval.library import Library, Progress
+from rana_ros.retrieval.gallery import Progress
+from rana_ros.retrieval.library import Library
 from rana_ros.store.derived import Cache
 
 _SCHEMA = "CREATE TABLE IF NOT EXISTS made (view TEXT PRIMARY KEY, made BLOB NOT NULL)"
@@ -29,7 +30,7 @@ class ViewIndex(Generic[_Made]):
     ) -> None:
         """A `sparse` index takes only the first view of each spot."""
         self._library, self._make, self._read, self._sparse = library, make, read, sparse
-        self._cache, self._next = Cache(library.store.folder, name, _SCHEMA), 0
+        self.cache, self._next = Cache(library.store.folder, name, _SCHEMA), 0
         self.made: dict[int, _Made] = {}
 
     @property
@@ -40,7 +41,7 @@ class ViewIndex(Generic[_Made]):
         """Go on until so many views have been through the model. False if there was nothing to do."""
         library, first = self._library, self._next
         rows = range(first, min(len(library.gists), first + 500))
-        wanted = {row: library.views[row].id for row in rows if not self._sparse or library.starts_spot(row)}
+        wanted = {row: library.ids[row] for row in rows if not self._sparse or library.spots[row] == row}
         known, new = self._known([*wanted.values()]), list[tuple[str, bytes]]()
         last = next(iter([row for row, view in wanted.items() if view not in known][most:]), rows.stop)
         for row, view in wanted.items():
@@ -49,7 +50,7 @@ class ViewIndex(Generic[_Made]):
                     new.append((view, self._make(library.image(view))))
                 self.made[row] = self._read(known.get(view) or new[-1][1])
         if new:
-            with self._cache.open() as database:
+            with self.cache.open() as database:
                 database.executemany("REPLACE INTO made VALUES (?, ?)", new)
         self._next = last
         return last > first
@@ -59,12 +60,12 @@ class ViewIndex(Generic[_Made]):
             progress(self._next, self._next + self.backlog)
 
     def _known(self, views: Sequence[str]) -> dict[str, bytes]:
-        return dict(self._cache.select("SELECT * FROM made WHERE view IN (...)", views=views)) if views else {}
+        return dict(self.cache.select("SELECT * FROM made WHERE view IN (...)", views=views)) if views else {}
 
     def present(self) -> dict[int, _Made]:
         """Less the views that have been forgotten."""
         library = self._library
-        return {row: made for row, made in self.made.copy().items() if library.views[row].id in library.rows}
+        return {row: made for row, made in self.made.copy().items() if library.ids[row] in library.rows}
 
 
 def detection_index(library: Library, detector: Detector) -> ViewIndex[Contents]:
@@ -76,7 +77,7 @@ def detection_index(library: Library, detector: Detector) -> ViewIndex[Contents]
 
 def captions(library: Library, settings: ModelSettings, views: Sequence[str], progress: Progress) -> dict[str, str]:
     """The captioner is large, so it is held only while there is work for it."""
-    checksum = Bundle(settings.captioner, "make it with `rana export`").checksum("look.onnx")[:16]
+    checksum = Bundle(settings.captioner).checksum("look.onnx")[:16]
     cache = Cache(library.store.folder, f"captions-{checksum}", _SCHEMA)
     known = dict(cache.select("SELECT * FROM made WHERE view IN (...)", views=views))
     if new := [view for view in views if view not in known]:

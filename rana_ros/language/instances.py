@@ -13,8 +13,8 @@ from rana_ros.language.things import Glimpse, glimpse_at, group, to_thing
 from rana_ros.perception.features import Features
 from rana_ros.perception.namer import Namer
 from rana_ros.perception.vision import Vision
+from rana_ros.retrieval.atlas import Atlas
 from rana_ros.retrieval.library import Library
-from rana_ros.retrieval.retriever import Atlas
 
 ZOOMS = (1.0, 0.7, 0.45)
 """A photo shows its thing larger than most views do, so it is also encoded shrunk."""
@@ -133,7 +133,7 @@ def instance_things(library: Library, atlas: Atlas, image: Array, namer: Namer) 
     kinds, things = namer(image, _PHOTO_MIDDLE).things[0], list[Thing]()
 
     def is_kin(row: int, glimpse: Glimpse) -> bool:
-        seen = namer(library.image(library.views[row].id), glimpse.box[None]).things[0]
+        seen = namer(library.image(library.ids[row]), glimpse.box[None]).things[0]
         return bool(np.sqrt(kinds * seen).sum() > _LEAST_KINSHIP)
 
     scored = sorted(((np.sort(one.scores)[-2:].sum() / 2, one) for one in groups), key=lambda pair: -pair[0])

@@ -8,7 +8,8 @@ from rana_ros.language.instances import Instance, instance_views
 from rana_ros.language.models import WordModels
 from rana_ros.language.objects import LEAST_SCORE
 from rana_ros.language.ranking import best_views
-from rana_ros.retrieval.library import Library, Progress
+from rana_ros.retrieval.gallery import Progress
+from rana_ros.retrieval.library import Library
 from rana_ros.retrieval.retriever import Retriever
 
 Scored = list[tuple[View, float]]

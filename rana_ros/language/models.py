@@ -22,7 +22,7 @@ class WordModels:
         """Of all that a scene tree depends on. No network is loaded."""
         settings = self.settings
         folders = settings.head, settings.detector, settings.namer, *[settings.captioner] * self.has_captioner
-        manifests = [Bundle(folder, "make it with `rana export`").read(MANIFEST) for folder in folders]
+        manifests = [Bundle(folder).read(MANIFEST) for folder in folders]
         return sha256(b"".join([*manifests, household().model_dump_json().encode()]))[:16]
 
     @cached_property

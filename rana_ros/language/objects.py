@@ -11,8 +11,8 @@ from rana_ros.language.things import Glimpse, Group, facing, glimpse_in, group, 
 from rana_ros.perception.detector import Contents, Detection
 from rana_ros.perception.features import Features
 from rana_ros.perception.namer import WHOLE, Namer
+from rana_ros.retrieval.atlas import Atlas
 from rana_ros.retrieval.library import Library
-from rana_ros.retrieval.retriever import Atlas
 
 LEAST_SCORE = 0.35
 _SURE, _DOUBTFUL = (0.72, 0.28), (0.6, 0.18)
@@ -73,7 +73,7 @@ def _background(library: Library, found: Group, namer: Namer) -> float:
     """The share that SigLIP gives to walls, windows and pictures, when it is shown the thing alone with its edges."""
     shares = []
     for row, glimpse in zip(found.rows[:_BEST_VIEWS].tolist(), found.glimpses, strict=False):
-        image, (low, high) = library.image(library.views[row].id), glimpse.box.reshape(2, 2)
+        image, (low, high) = library.image(library.ids[row]), glimpse.box.reshape(2, 2)
         corners = np.clip((low + high) / 2 + np.array([[-1], [1]]) * (0.9 * (high - low).max() + 0.04), 0, 1)
         (left, top), (right, bottom) = (corners * image.shape[1::-1]).astype(int)
         shares.append(namer(image[top:bottom, left:right], WHOLE).things[0, namer.things.index("")])

@@ -11,8 +11,8 @@ from rana_ros.core.shapes import CELLS, COLOUR, GRID
 from rana_ros.core.values import Place
 from rana_ros.language.interface import Thing
 from rana_ros.perception.features import Features
+from rana_ros.retrieval.atlas import Atlas
 from rana_ros.retrieval.interface import UNPLACED
-from rana_ros.retrieval.retriever import Atlas
 
 STAND_M = 0.75
 """From the middle of the base to a thing's surface."""
@@ -137,7 +137,7 @@ def facing(atlas: Atlas, rows: Array, found: Group) -> Array:
 def to_thing(atlas: Atlas, found: Group, score: float) -> Thing:
     """A robot stands on the line from a view to the thing, where the ground is clear."""
     layout = atlas.layout
-    ground = atlas.ground(int(layout.components[found.rows[0]]))
+    ground = next(atlas.grounds(int(layout.components[found.rows[0]]), found.centre[None]))
     around = np.array([(0, 0), (_CLEAR_M, 0), (0, _CLEAR_M), (0, -_CLEAR_M), (-_CLEAR_M, 0)]) * 0.7
     options: list[tuple[bool, int, int, Array]] = []
     for row, glimpse in zip(found.rows.tolist(), found.glimpses, strict=True):

@@ -78,12 +78,16 @@ def quantised(quantise: Callable[..., object], model: onnx.ModelProto, **options
         return onnx.load(path.with_stem("small"))
 
 
+def in_int8(model: onnx.ModelProto, **options: Any) -> onnx.ModelProto:
+    return quantised(quantize_dynamic, model, op_types_to_quantize=["MatMul"], **options)
+
+
 def transformer_in_int8(model: onnx.ModelProto) -> onnx.ModelProto:
     """The second layer of each MLP reads values of too wide a range for bytes, so it stays as it is."""
     shapes = {tensor.name: tensor.dims for tensor in model.graph.initializer}
     weighed = [(node.name, shapes.get(node.input[1], ())) for node in model.graph.node if node.op_type == "MatMul"]
     narrowing = [name for name, shape in weighed if len(shape) == 2 and shape[0] > 2 * shape[1]]
-    return quantised(quantize_dynamic, model, op_types_to_quantize=["MatMul"], nodes_to_exclude=narrowing)
+    return in_int8(model, nodes_to_exclude=narrowing)
 
 
 def pretrained(kind: Any, source: str) -> Any:
@@ -113,7 +117,7 @@ def export_encoder(source: str, folder: Path) -> None:
     exact = to_onnx(encoder, {"image": image}, ["descriptor", "tokens"])
     write_bundle(
         folder,
-        {"float32.onnx": exact, "int8.onnx": quantised(quantize_dynamic, exact, op_types_to_quantize=["MatMul"])},
+        {"float32.onnx": exact, "int8.onnx": in_int8(exact)},
         name="DINOv2-small",
         licence="Apache-2.0",
         preprocessing=f"RGB bytes, resized to {IMAGE_PX} by {IMAGE_PX} without cropping",

@@ -11,9 +11,10 @@ from onnx import helper, numpy_helper
 from torch import Tensor, nn
 
 from rana_ros.core.architecture import ARCHITECTURE, STATE
+from rana_ros.core.errors import RanaError
 from rana_ros.networks.agent import Agent
 from rana_ros.networks.checkpoints import Checkpoint
-from rana_ros.networks.export import to_onnx, write_bundle
+from rana_ros.networks.export import in_int8, to_onnx, write_bundle
 
 
 class _Part(nn.Module):
@@ -74,9 +75,13 @@ def _compact(model: onnx.ModelProto) -> None:
             )
 
 
-def export_agent(agent: Agent, origin: Checkpoint, folder: Path, core: bool = True) -> None:
-    """An agent on the light head is made small enough to ship. One on CroCo keeps its exact weights."""
+def export_agent(agent: Agent, origin: Checkpoint, folder: Path, core: bool = True, int8: bool = False) -> None:
+    """An agent on the light head is made small enough to ship. One on CroCo keeps its exact weights, unless `int8`."""
+    if int8 and not agent.shape.croco:
+        raise RanaError("--int8 is for agents on CroCo: one on the light head is small and quick already")
     graphs = encoder_graphs(agent) | ({"core.onnx": _core_graph(agent)} if core else {})
+    for name in ("encode.onnx", "remember.onnx", "compare.onnx") if int8 else ():
+        graphs[name] = in_int8(graphs[name])
     if not agent.shape.croco:
         for graph in graphs.values():
             _compact(graph)
@@ -86,5 +91,5 @@ def export_agent(agent: Agent, origin: Checkpoint, folder: Path, core: bool = Tr
         name="RANa agent",
         licence=origin.licence,
         preprocessing=f"RGB bytes, squeezed to a square of {agent.shape.camera_px} pixels",
-        training={ARCHITECTURE: agent.shape.model_dump(), "history": origin.history},
+        training={ARCHITECTURE: agent.shape.model_dump(), "history": origin.history} | ({"int8": True} if int8 else {}),
     )

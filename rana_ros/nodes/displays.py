@@ -16,8 +16,8 @@ from rana_ros.navigation.navigator import Navigator
 from rana_ros.nodes.base import LATCHED
 from rana_ros.nodes.convert import octets, set_pose
 from rana_ros.report.mosaic import mosaic, thumbnail
+from rana_ros.retrieval.atlas import Atlas
 from rana_ros.retrieval.interface import Retrieval, Route
-from rana_ros.retrieval.retriever import Atlas
 
 FRAME = "rana_layout"
 PART_DROP_M = 3.0

@@ -19,10 +19,11 @@ from rana_ros.nodes.convert import camera_message, floats, octets, photo_message
 from rana_ros.nodes.displays import layout_markers
 from rana_ros.perception.features import Features
 from rana_ros.perception.vision import Vision
+from rana_ros.retrieval.atlas import Atlas
 from rana_ros.retrieval.interface import Surroundings
 from rana_ros.retrieval.keeper import Keeper
 from rana_ros.retrieval.library import Library
-from rana_ros.retrieval.retriever import Atlas, Retriever
+from rana_ros.retrieval.retriever import Retriever
 from rana_ros.retrieval.search import search, search_descriptor
 from rana_ros.retrieval.sieve import Expectation
 from rana_ros.store.store import VIEW

@@ -12,7 +12,7 @@ from rana_ros.perception.runtime import Network
 
 class Captioner:
     def __init__(self, settings: ModelSettings) -> None:
-        bundle = Bundle(settings.captioner, remedy="make it with `rana export`")
+        bundle = Bundle(settings.captioner)
         self._look, self._speak = (Network(bundle, f"{name}.onnx", settings) for name in ("look", "speak"))
         self._tokenizer, self._facts = Tokenizer.from_buffer(bundle.read(TOKENIZER)), bundle.manifest.training
 

@@ -41,7 +41,7 @@ class Contents:
 
 class Detector:
     def __init__(self, settings: ModelSettings, namer: Namer) -> None:
-        bundle = Bundle(settings.detector, remedy="make it with `rana export`")
+        bundle = Bundle(settings.detector)
         self._network, self._namer = Network(bundle, precision(settings), settings), namer
         self.checksum = sha256(f"{self._network.checksum}{self._namer.checksum}".encode())[:16]
         self._own = ["" if one in ("N/A", *self._namer.things) else one for one in bundle.manifest.training["labels"]]
@@ -71,7 +71,5 @@ class Detector:
 
 def detector_labels(settings: ModelSettings) -> list[str]:
     """No network is loaded."""
-    own, named = (
-        Bundle(folder, "make it with `rana export`").manifest.training for folder in (settings.detector, settings.namer)
-    )
+    own, named = (Bundle(folder).manifest.training for folder in (settings.detector, settings.namer))
     return sorted({*own["labels"], *named["things"]} - {"N/A", ""})

@@ -9,7 +9,7 @@ from rana_ros.perception.runtime import Network, precision
 
 
 def encoder_graph(settings: ModelSettings) -> tuple[Bundle, str]:
-    bundle = Bundle(settings.encoder, remedy="make it with `rana export`")
+    bundle = Bundle(settings.encoder)
     return bundle, precision(settings)
 
 

@@ -28,7 +28,7 @@ class Namer:
     """The label of the background, among the `things`, is empty."""
 
     def __init__(self, settings: ModelSettings) -> None:
-        bundle = Bundle(settings.namer, remedy="make it with `rana export`")
+        bundle = Bundle(settings.namer)
         self._network, facts = Network(bundle, precision(settings), settings), bundle.manifest.training
         self.checksum, self._side_px = self._network.checksum, int(facts["side_px"])
         self.things, self.rooms, self.colours = (sorted({*facts[group]}) for group in _GROUPS)

@@ -15,7 +15,7 @@ _BERT = 30522, 3829
 
 class Sentences:
     def __init__(self, settings: ModelSettings) -> None:
-        bundle = Bundle(settings.sentences, remedy="make it with `rana export`")
+        bundle = Bundle(settings.sentences)
         self._network, self._tokenizer = (
             Network(bundle, "text.onnx", settings),
             Tokenizer.from_buffer(bundle.read(TOKENIZER)),

@@ -12,9 +12,9 @@ from rana_ros.camera.images import decode_photo, to_jpeg
 from rana_ros.core.values import Mission, Place
 from rana_ros.language.navrag.tree import Level, Node, Trees
 from rana_ros.report.plan import Plan
+from rana_ros.retrieval.atlas import Atlas
 from rana_ros.retrieval.interface import UNPLACED
 from rana_ros.retrieval.library import Library
-from rana_ros.retrieval.retriever import Atlas
 
 MOST_MISSIONS = 50
 MOST_PARTS = 12

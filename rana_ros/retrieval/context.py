@@ -93,7 +93,7 @@ class Contexts:
         library.require_views()
         rng = np.random.default_rng(observation.astype(np.float32).view(np.uint32)[:4])
         if settings.kind == "random":
-            return [library.views[row].id for row in rng.integers(len(index), size=settings.size)]
+            return [library.ids[row] for row in rng.integers(len(index), size=settings.size)]
         rows = [library.rows[view] for view in previous if view in library.rows]
         rows = rows or static_context(index, goal, settings)
         if settings.kind == "dynamic":
@@ -102,4 +102,4 @@ class Contexts:
                 self._nearest(goal.astype(np.float32).tobytes(), len(index)),
             )
             rows = dynamic_context(self._successors(settings, len(index), end), start, end, rows, settings.size, rng)
-        return [library.views[row].id for row in rows]
+        return [library.ids[row] for row in rows]

@@ -32,7 +32,7 @@ def find_cover(library: Library, layout: Layout, view: View, jpeg: bytes, expect
     near = [
         (
             max(float(length(one.pose)) / _SAME_POSE[0], abs(one.pose.yaw) / _SAME_POSE[1]),
-            Place(library.views[row].id, one.pose),
+            Place(library.ids[row], one.pose),
         )
         for row, one in zip(chosen, found, strict=True)
         if one.confidence > _SURE and within(ORIGIN, one.pose, _SAME_POSE) and abs(one.pose.y) < _SAME_LANE_M

@@ -14,7 +14,19 @@ from rana_ros.retrieval.layout import Layout
 
 CELL_M = 0.1
 REACH_M = 4.0
+EVERYWHERE = np.array([[-np.inf] * 2, [np.inf] * 2])
+_RIM_M = 1.5
 _ALONG = np.arange(CELL_M / 2, REACH_M, CELL_M, dtype=np.float32)
+
+
+def in_box(box: Array, points: Array, inset_m: float = 0.0) -> Array:
+    return np.asarray(((points[..., :2] >= box[0] + inset_m) & (points[..., :2] <= box[1] - inset_m)).all(-1))
+
+
+def _add(totals: Array, cells: Array, weights: Array) -> None:
+    """Only the stretch of cells that is touched is summed, which in a large site is a small part."""
+    sums = np.bincount(cells - (first := cells.min(initial=len(totals))), weights)
+    totals[first : first + len(sums)] += sums
 
 
 @dataclass(frozen=True)
@@ -37,10 +49,10 @@ class Evidence:
             headings = bearings[some] + poses[some, 2:]
             directions, origins = np.stack([np.cos(headings), np.sin(headings)], -1), poses[some, None, :2]
             ends = lattice.flat(origins + directions * ranges[..., None])
-            hits += np.bincount(ends.ravel(), (weights * (ranges < REACH_M)).ravel(), size)
+            _add(hits, ends.ravel(), (weights * (ranges < REACH_M)).ravel())
             scan, beam, step = np.nonzero((ranges - 1.5 * doubt_m - CELL_M / 2)[..., None] > _ALONG)
             crossed = lattice.flat(origins[scan, 0] + directions[scan, beam] * _ALONG[step, None])
-            passes += np.bincount(crossed, np.maximum(weights[scan, beam], 0.3) / (1 + _ALONG[step] / 2), size)
+            _add(passes, crossed, np.maximum(weights[scan, beam], 0.3) / (1 + _ALONG[step] / 2))
         return cls(hits.reshape(lattice.shape), passes.reshape(lattice.shape))
 
     @property
@@ -55,8 +67,10 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Ground:
-    """One component's ground. `rows` are its views. `tracks` is the part of `driven` that odometry vouches for."""
+    """From `rows`, a component's views in a `box`. `tracks` is the part of `driven` that odometry vouches for."""
 
+    component: int
+    box: Array
     lattice: Lattice
     rows: Array
     poses: Array
@@ -73,10 +87,21 @@ class Ground:
             return np.full(self.lattice.shape, np.inf)
         return np.asarray(ndimage.distance_transform_edt(~self.tracks) * CELL_M)
 
+    @cached_property
+    def rim(self) -> Array:
+        """The poses by which drives leave the box."""
+        return np.asarray(self.poses[~in_box(self.box, self.poses, _RIM_M)])
+
+    def serves(self, box: Array) -> bool:
+        """Whether it has all of that box, and not much more."""
+        return bool(in_box(self.box, box).all() and np.diff(self.box, axis=0).prod() <= 3 * np.diff(box, axis=0).prod())
+
     @classmethod
-    def of(cls, layout: Layout, component: int, scans: list[Array], earlier: Sequence["Ground"] = ()) -> "Ground":
+    def of(
+        cls, layout: Layout, component: int, scans: list[Array], box: Array, earlier: Sequence["Ground"] = ()
+    ) -> "Ground":
         """What an `earlier` ground made of views that have not moved since is taken over."""
-        rows = np.flatnonzero(layout.components == component)
+        rows = np.flatnonzero(chosen := (layout.components == component) & in_box(box, layout.poses))
         poses, cameras = layout.poses[rows], [layout.views[row].camera for row in rows.tolist()]
         lattice = Lattice.around(poses, CELL_M, REACH_M + 1)
         scales = np.array([layout.scale(camera) for camera in cameras])
@@ -89,13 +114,14 @@ class Ground:
             (row, column), (height, width) = lattice.cells(kept.lattice.origin), kept.lattice.shape
             seen.hits[row : row + height, column : column + width] += kept.seen.hits
             seen.passes[row : row + height, column : column + width] += kept.seen.passes
-        steps = layout.odometry[layout.components[layout.odometry.a] == component]
+        steps = layout.odometry[chosen[layout.odometry.a] & chosen[layout.odometry.b]]
         between_views = transform(layout.poses[steps.a, None], np.linspace(0, steps.motion[:, :2], 12, axis=1))
         tracks = np.zeros(lattice.shape, bool)
         tracks.flat[lattice.flat(between_views.reshape(-1, 2))] = True
         driven = tracks.copy()
         driven.flat[lattice.flat(poses)] = True
-        return cls(lattice, rows, poses, scales, [layout.views[row].id for row in rows.tolist()], seen, driven, tracks)
+        views = [layout.views[row].id for row in rows.tolist()]
+        return cls(component, box, lattice, rows, poses, scales, views, seen, driven, tracks)
 
     def _stands_in(self, rows: Array, poses: Array, scales: Array) -> bool:
         same = np.isin(rows, self.rows)

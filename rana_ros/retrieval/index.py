@@ -22,29 +22,39 @@ class Index:
         self._codes: faiss.Index | None = None
         if faiss.get_num_gpus():
             self._faiss = faiss.index_cpu_to_all_gpus(self._faiss, ngpu=1)
-        self._lock = threading.RLock()
+        self._lock, self._waiting, self._count = threading.RLock(), list[Array](), 0
+        self._mean = np.zeros(dimensions, np.float32)
 
     def __len__(self) -> int:
-        return int(self._faiss.ntotal)
+        return self._count
 
     def add(self, descriptors: Array) -> None:
+        """They are taken in when the index is next used, which a command may never do."""
         with self._lock:
-            self._faiss.add(self._prepare(descriptors))
+            self._waiting.append(descriptors)
+            self._count += len(descriptors)
+
+    def _take_in(self) -> None:
+        if self._waiting:
+            self._faiss.add(self._prepare(self._waiting))
+            self._waiting = []
 
     def vectors(self, rows: Array) -> Array:
         with self._lock:
+            self._take_in()
             return np.asarray(self._faiss.reconstruct_batch(rows))
 
     def search(self, descriptors: Array, count: int, exact: bool = False) -> tuple[Array, Array]:
         """Similarities and rows, best first: (count,) for one descriptor, (N, count) for several."""
         with self._lock:
+            self._take_in()
             index, count = self._faiss, min(count, len(self))
             if self._codes and not exact:
                 if self._codes.ntotal < len(self):
                     self._codes.add(self.vectors(np.arange(self._codes.ntotal, len(self))))
                 index = faiss.IndexRefine(self._codes, self._faiss)
                 index.k_factor = min(2 + _REFINED / count, len(self) / count)
-            similarities, rows = index.search(self._prepare(np.atleast_2d(descriptors)), count)
+            similarities, rows = index.search(self._prepare([np.atleast_2d(descriptors)]), count)
         return (similarities[0], rows[0]) if descriptors.ndim == 1 else (similarities, rows)
 
     def quicken(self) -> None:
@@ -56,8 +66,11 @@ class Index:
                 codes.add(self.vectors(rows))
             self._codes = codes
 
-    def _prepare(self, descriptors: Array) -> Array:
-        return np.asarray(descriptors / (np.linalg.norm(descriptors, axis=1, keepdims=True) + 1e-12), np.float32)
+    def _prepare(self, batches: list[Array]) -> Array:
+        rows = np.concatenate(batches, dtype=np.float32)
+        rows -= self._mean
+        faiss.normalize_L2(rows)
+        return rows
 
 
 class CentredIndex(Index):
@@ -65,20 +78,13 @@ class CentredIndex(Index):
 
     def __init__(self, dimensions: int) -> None:
         super().__init__(dimensions)
-        self._added: list[Array] = []
-        self._mean, self._built = np.zeros(dimensions, np.float32), 0
+        self._taken, self._built = list[Array](), 0
 
-    def add(self, descriptors: Array) -> None:
-        with self._lock:
-            self._added.append(descriptors)
-            batches = [descriptors]
-            if len(self) + len(descriptors) >= 2 * self._built:
-                batches, self._built, self._codes = self._added, len(self) + len(descriptors), None
-                # A few views say little about a building, and one view less its own mean is nothing.
-                self._mean = np.sum([batch.sum(0) for batch in batches], axis=0) / (self._built + 10)
-                self._faiss.reset()
-            for batch in batches:
-                super().add(batch)
-
-    def _prepare(self, descriptors: Array) -> Array:
-        return super()._prepare(descriptors - self._mean)
+    def _take_in(self) -> None:
+        self._taken += self._waiting
+        if self._waiting and len(self) >= 2 * self._built:
+            self._waiting, self._built, self._codes = self._taken, len(self), None
+            # A few views say little about a building, and one view less its own mean is nothing.
+            self._mean = np.sum([batch.sum(0) for batch in self._taken], axis=0) / (self._built + 10)
+            self._faiss.reset()
+        super()._take_in()

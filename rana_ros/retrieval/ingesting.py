@@ -12,8 +12,10 @@ from rana_ros.core.errors import RanaError
 from rana_ros.core.settings import IngestSettings
 from rana_ros.core.values import View
 from rana_ros.perception.vision import Vision
-from rana_ros.retrieval.library import Library, Progress
-from rana_ros.retrieval.retriever import Atlas, Retriever
+from rana_ros.retrieval.atlas import Atlas
+from rana_ros.retrieval.gallery import Progress
+from rana_ros.retrieval.library import Library
+from rana_ros.retrieval.retriever import Retriever
 from rana_ros.retrieval.sieve import Sieve
 from rana_ros.store.recording import Reading
 from rana_ros.store.records import QuotaError

@@ -1,6 +1,7 @@
 """Deciding which links to believe: those that agree with each other, and with odometry round every cycle."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,8 @@ from scipy.spatial import KDTree
 from rana_ros.core.geometry import Array, between, compose, invert, length
 from rana_ros.retrieval.posegraph import Edges, optimise
 
+Gists = Callable[[Array], Array]
+"""Of some rows, centred and of unit length."""
 _SUPPORTS = (16.0, 8.0, 4.0, 2.0, 0.0)
 """The best supported joins are made first, so that a weak one is judged on all that is known by then."""
 _DRIFT = 0.04
@@ -20,7 +23,7 @@ _MOST_TRIED = 60
 _UNALIKE = 0.25
 
 
-def assemble(poses: Array, odometry: Edges, links: Edges, gists: Array, fixed: int) -> tuple[Array, Array]:
+def assemble(poses: Array, odometry: Edges, links: Edges, gists: Gists, fixed: int) -> tuple[Array, Array]:
     """From each trail's poses in a frame of its own, to the joined poses and which links were believed.
 
     The first `fixed` views are solved already, and move only with their whole component. The links that were believed
@@ -54,7 +57,7 @@ def _close_loops(poses: Array, odometry: Edges, links: Edges, believed: Array, f
     return optimise(poses, odometry + links[believed], (2.0,), fixed), believed
 
 
-def _join(poses: Array, edges: Edges, links: Edges, gists: Array, least_support: float) -> tuple[Array, Array] | None:
+def _join(poses: Array, edges: Edges, links: Edges, gists: Gists, least_support: float) -> tuple[Array, Array] | None:
     """One round, in which a component moves at most once. Gives the new poses and the links used, if any were."""
     components = edges.components(len(poses))
     sizes = np.bincount(components)
@@ -84,7 +87,7 @@ def _join(poses: Array, edges: Edges, links: Edges, gists: Array, least_support:
         if fixed in busy or moving in busy:
             continue
         moved = compose(shift, poses[members[moving]])
-        if _contradictions(poses[members[fixed]], gists[members[fixed]], moved, gists[members[moving]]) < support:
+        if _contradictions(poses[members[fixed]], members[fixed], moved, members[moving], gists) < support:
             poses[members[moving]], used[agreeing] = moved, True
             busy |= {fixed, moving}
     return (poses, used) if busy else None
@@ -106,7 +109,7 @@ def _consensus(poses: Array, links: Edges) -> tuple[Array, Array, float]:
     return shifts[best], agree[best], float(agree[best] @ weights - rival)
 
 
-def _contradictions(poses: Array, gists: Array, other_poses: Array, other_gists: Array) -> float:
+def _contradictions(poses: Array, rows: Array, other_poses: Array, other_rows: Array, gists: Gists) -> float:
     """How many views would stand where another does, face the same way, and yet look nothing like it."""
 
     def embed(some: Array) -> Array:
@@ -114,4 +117,4 @@ def _contradictions(poses: Array, gists: Array, other_poses: Array, other_gists:
 
     distances, nearest = KDTree(embed(poses)).query(embed(other_poses), distance_upper_bound=0.6)
     close = np.isfinite(distances)
-    return float((np.einsum("ij,ij->i", gists[nearest[close]], other_gists[close]) < _UNALIKE).sum())
+    return float((np.einsum("ij,ij->i", gists(rows[nearest[close]]), gists(other_rows[close])) < _UNALIKE).sum())

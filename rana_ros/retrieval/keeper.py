@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from rana_ros.core.errors import RanaError
 from rana_ros.perception.vision import Vision
+from rana_ros.retrieval.atlas import Atlas
 from rana_ros.retrieval.library import Library
-from rana_ros.retrieval.retriever import Atlas, Retriever
+from rana_ros.retrieval.retriever import Retriever
 from rana_ros.store.sharing import Sharing
 from rana_ros.store.store import Store
 
@@ -125,7 +126,7 @@ class Keeper:
         while not self._closing.wait(POLL_S):
             retriever, now_s = self.retriever, time.monotonic()
             rest_s = took_s * (2 if now_s - self._grown_s > _QUIET_S else 10)
-            if retriever.atlas.layout.extended and not self._refined and now_s - ended_s > max(rest_s, _QUIET_S):
+            if retriever.atlas.stale and not self._refined and now_s - ended_s > max(rest_s, _QUIET_S):
                 self._refined = _Refined(retriever, Atlas(retriever.library, afresh=True).warmed(retriever.atlas))
                 ended_s = time.monotonic()
                 took_s = ended_s - now_s

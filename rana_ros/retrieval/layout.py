@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, pairwise, repeat
-from operator import itemgetter
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,9 +12,8 @@ from rana_ros.core.camera import Camera
 from rana_ros.core.geometry import Array, between, compose, length
 from rana_ros.core.values import Place, View
 from rana_ros.retrieval.interface import UNPLACED
-from rana_ros.retrieval.joining import assemble
+from rana_ros.retrieval.joining import Gists, assemble
 from rana_ros.retrieval.posegraph import Edges
-from rana_ros.store.derived import LinkRow
 
 _LEAST_GAUGES = 8
 
@@ -32,8 +30,6 @@ class Layout:
     scales: dict[Camera, float]
     spare: Edges
     """Links that may yet join two components."""
-    waiting: list[LinkRow]
-    """Links to views that come later."""
     extended: int
     """Views added since all were last solved together."""
 
@@ -58,23 +54,13 @@ class Layout:
 
 
 def build_layout(
-    views: Sequence[View],
-    link_rows: Sequence[LinkRow],
-    gists: Array,
-    earlier: Layout | None = None,
-    solved: Array | None = None,
+    views: Sequence[View], table: Array, gists: Gists, earlier: Layout | None = None, solved: Array | None = None
 ) -> Layout:
-    """An `earlier` layout of the first views is extended, with the `link_rows` found since.
+    """An `earlier` layout of the first views is extended, and the `table` of links then has only the later views'.
 
     With `solved` (N, 4), each view's pose and component as they were kept, nothing is solved again.
     """
-    rows, fixed = {view.id: row for row, view in enumerate(views)}, len(earlier.views) if earlier else 0
-    link_rows = [*(earlier.waiting if earlier else ()), *link_rows]
-    ends = [np.array([*map(rows.get, map(itemgetter(end), link_rows), repeat(-1))], int) for end in (0, 1)]
-    values = np.fromiter(chain.from_iterable(link[2:] for link in link_rows), float).reshape(-1, 6)
-    placed = np.minimum(*ends) >= 0
-    links = Edges.of(np.column_stack([*ends, values])[placed])
-    waiting = [link_rows[number] for number in np.flatnonzero(~placed)]
+    links, fixed = Edges.of(table), len(earlier.views) if earlier else 0
     poses = np.array([view.odom or (0.0, 0.0, 0.0) for view in views]).reshape(-1, 3)
     known = odometry = _odometry(views, poses)
     scales = _scales(views, poses, links) | (earlier.scales if earlier else {})
@@ -102,7 +88,7 @@ def build_layout(
     components = np.argsort(np.argsort(-np.bincount(components), kind="stable"))[components]
     components[[not view.lens_known for view in views]] = UNPLACED
     links, extended = (earlier.links + links, earlier.extended + len(views) - fixed) if earlier else (links, 0)
-    return Layout(views, poses, components, odometry, links, scales, spare, waiting, extended)
+    return Layout(views, poses, components, odometry, links, scales, spare, extended)
 
 
 def _odometry(views: Sequence[View], odoms: Array) -> Edges:

@@ -1,6 +1,6 @@
 """The shortest drivable route, and the stored views along it: the `linked` context."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -24,31 +24,38 @@ _FARTHEST_UNKNOWN_M = 1.5
 _UNSEEN = 0.3
 _MOST_UNSEEN_M = 5.0
 """A route that needs more unseen ground than this is a guess, such as one round the outside of the house."""
-_SHORT_M = 0.6
+_BESIDE = np.array([one for one in np.mgrid[-6:7, -6:7].reshape(2, -1).T * CELL_M if length(one) < 0.6])
+"""A goal may lie against a wall, so the route may end beside it, but not on the wall's other side."""
+_SIGHT_LINES = _BESIDE[:, None] * np.linspace(0, 1, 12)[:, None]
 _FENCED_M = 1.5
 
 
 def plan_route(
-    layout: Layout, ground: Ground, start: Array, goal: Array, around: Surroundings, size: int
+    layout: Layout, grounds: Iterable[Ground], start: Array, goal: Array, around: Surroundings, size: int
 ) -> Route | None:
-    cost, taken, known = _costs(ground, start, around, layout.scale(around.camera))
-    lattice, fence = ground.lattice, np.zeros((0, 2))
-    if around.leeway_m:
-        if lattice.read(ground.astray_m, start) > 2 * around.leeway_m:
-            return None
-        straying, fence = _keep_to_tracks(ground, start, around)
-        cost += straying
-    cost.flat[lattice.flat(start)] = 1
-    paths = Routes(lattice, cost).to(start)
-    # A goal may lie against a wall, so the route may end beside it, but not on the wall's other side.
-    offsets = np.mgrid[-6:7, -6:7].reshape(2, -1).T * CELL_M
-    offsets = offsets[length(offsets) < _SHORT_M]
-    sight_lines = offsets[:, None] * np.linspace(0, 1, 12)[:, None]
-    hidden = (lattice.read(taken, goal[:2] + sight_lines) & (length(sight_lines) > CELL_M / 2)).sum(1)
-    totals = lattice.read(paths.costs, goal[:2] + offsets) + 10 * length(offsets) + 15 * hidden
+    """On the first of the `grounds`, which grow wider, whose rim hides no better way."""
+    for ground in grounds:
+        cost, taken, known = _costs(ground, start, around, layout.scale(around.camera))
+        lattice, fence = ground.lattice, np.zeros((0, 2))
+        if around.leeway_m:
+            if lattice.read(ground.astray_m, start) > 2 * around.leeway_m:
+                return None
+            straying, fence = _keep_to_tracks(ground, start, around)
+            cost += straying
+        cost.flat[lattice.flat(start)] = 1
+        routes, ends = Routes(lattice, cost), goal[:2] + _BESIDE
+        hidden = (lattice.read(taken, goal[:2] + _SIGHT_LINES) & (length(_SIGHT_LINES) > CELL_M / 2)).sum(1)
+        paths, prices = routes.to(start), 10 * length(_BESIDE) + 15 * hidden
+        totals = lattice.read(paths.costs, ends) + prices
+        outward = lattice.read(paths.costs, ground.rim).min(initial=np.inf)
+        if totals.min() <= outward:
+            break
+        end = ends[(totals if np.isfinite(totals.min()) else lattice.read(cost, ends) + prices).argmin()]
+        if totals.min() <= outward + lattice.read(routes.to(end).costs, ground.rim).min() + prices.min():
+            break
     if not np.isfinite(totals.min()):
         return None
-    points = paths.path(goal[:2] + offsets[totals.argmin()])[::-1]
+    points = paths.path(ends[totals.argmin()])[::-1]
     if np.diff(travel(points)) @ (lattice.read(known, points[1:]) < _UNSEEN) > _MOST_UNSEEN_M:
         return None
     points[0] = start[:2]

@@ -15,6 +15,7 @@ from rana_ros.core.values import View
 from rana_ros.retrieval.library import LEAST_CONFIDENCE, Library
 
 SHORTLIST = 40
+_SAMPLED = 2000
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,6 @@ def search_descriptor(library: Library, descriptor: Array, count: int) -> list[M
 def _rectify(library: Library, photo: Photo, lens: Lens) -> tuple[Array, Camera]:
     """A photo that says nothing of its lens is taken to be from the store's commonest camera of its shape."""
     image, camera = lens.rectify(photo)
-    cameras = dict(library.cameras)  # Another thread may be adding to them.
+    cameras = Counter(view.camera for view in library.views[:: 1 + len(library.views) // _SAMPLED])
     alike = Counter({one: count for one, count in cameras.items() if same_shape(image, one.width, one.height)})
     return image, camera if lens.knows(photo) or not alike else alike.most_common(1)[0][0]

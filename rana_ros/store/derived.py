@@ -6,15 +6,21 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import Any, NamedTuple
 
+from rana_ros.core.bundle import sha256
 from rana_ros.store.database import DamagedError, among, transaction
 from rana_ros.store.replies import REPLIES
 
+PAGE = 512
+"""Summaries lie scattered among the features, so they are also kept so many together, to be read quickly."""
 _VERSION = 1
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS summaries (view TEXT PRIMARY KEY, summary BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS features (view TEXT PRIMARY KEY, features BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS linked (view TEXT PRIMARY KEY);
 CREATE TABLE IF NOT EXISTS links (a TEXT, b TEXT, x, y, yaw, sigma_m, sigma_rad, confidence, PRIMARY KEY (a, b));
+CREATE INDEX IF NOT EXISTS links_to ON links (b);
+CREATE TABLE IF NOT EXISTS pages (key TEXT PRIMARY KEY, summaries BLOB NOT NULL);
+CREATE TRIGGER IF NOT EXISTS forgetting AFTER DELETE ON summaries BEGIN DELETE FROM pages; END;
 CREATE TABLE IF NOT EXISTS poses (view TEXT NOT NULL, x, y, yaw, component);
 """
 _VIEW_COLUMNS = """
@@ -74,6 +80,10 @@ class Cache:
         return []
 
 
+def _key(views: Sequence[str]) -> str:
+    return sha256(" ".join(views).encode())
+
+
 class Derived(Cache):
     """Features, links, and a large store's layout."""
 
@@ -81,11 +91,12 @@ class Derived(Cache):
         super().__init__(store_folder, f"{model}-{_VERSION}", _SCHEMA)
         self.model = model
 
-    def links(self) -> tuple[list[LinkRow], set[str]]:
-        """And the views that have been linked."""
-        # Links are read first: if they prove damaged, no view may be left marked as linked.
-        links = self.select("SELECT * FROM links ORDER BY rowid")
-        return links, {view for (view,) in self.select("SELECT * FROM linked")}
+    def links(self, views: Sequence[str]) -> list[LinkRow]:
+        """Those of which one of these views is the later."""
+        return self.select("SELECT * FROM links WHERE b IN (...)", views=views)
+
+    def linked(self) -> set[str]:
+        return {view for (view,) in self.select("SELECT * FROM linked")}
 
     def poses(self) -> list[tuple[str, float, float, float, int]]:
         """Of the layout that was last kept, in the order of its views."""
@@ -99,8 +110,21 @@ class Derived(Cache):
     def count_linked(self) -> int:
         return sum(count for (count,) in self.select("SELECT count(*) FROM linked"))
 
-    def summaries(self, views: Sequence[str]) -> dict[str, bytes]:
-        return dict(self.select("SELECT * FROM summaries WHERE view IN (...)", views=views))
+    def summaries(self, views: Sequence[str], size: int) -> dict[str, bytes]:
+        """One of another size counts as none."""
+        rows = self.select("SELECT * FROM summaries WHERE view IN (...)", views=views)
+        return {view: summary for view, summary in rows if len(summary) == size}
+
+    def page(self, views: Sequence[str]) -> bytes | None:
+        """The summaries of just these views, if they were kept together."""
+        found = self.select("SELECT summaries FROM pages WHERE key = ?", _key(views)) if len(views) == PAGE else []
+        return next((data for (data,) in found), None)
+
+    def add_page(self, views: Sequence[str], summaries: bytes) -> None:
+        """Unless one of the views has been forgotten meanwhile."""
+        statement = "REPLACE INTO pages SELECT ?, ? WHERE ? = (SELECT count(*) FROM summaries WHERE view IN (...))"
+        with self.open() as database:
+            among(database, statement, views, _key(views), summaries, len(views))
 
     def encoded(self, views: Sequence[str]) -> list[Encoded]:
         query = "SELECT view, summary, features FROM summaries JOIN features USING (view) WHERE view IN (...)"

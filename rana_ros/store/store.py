@@ -67,7 +67,7 @@ class Store(Records):
             return self._missions_to(session, views)
 
     def _missions_to(self, session: Session, views: Collection[str]) -> list[str]:
-        missions = self._read(session, "missions", _MISSION).values() if views else ()
+        missions = self._missions(session) if views else ()
         return [mission.id for mission in missions if any(view in views for view in mission.goal_views)]
 
     def erase_derived(self) -> None:
@@ -76,19 +76,30 @@ class Store(Records):
             forgotten = [key for (key,) in session.execute("SELECT id FROM tombstones")]
         erase_derived(self.folder, forgotten)
 
-    def views(self, after: int = 0) -> dict[int, View]:
-        """The views that arrived after the given number, under their numbers."""
+    def views(self) -> dict[int, View]:
+        """Under the numbers in whose order they arrived."""
+        return {number: self.parse_view(facts) for number, _, facts in self.arrivals()}
+
+    def arrivals(self, after: int = 0, most: int | None = None) -> list[tuple[int, str, str]]:
+        """The number, id and unparsed facts of each view that arrived after the given number."""
+        query = "SELECT arrival, id, facts FROM views WHERE arrival > ? ORDER BY 1 LIMIT ?"
         with self._database.reading() as session:
-            return self._read(session, "views", VIEW, after)
+            return list(session.execute(query, [after, -1 if most is None else most]))
+
+    def parse_view(self, facts: str) -> View:
+        return self._parse(VIEW, facts)
 
     def missions(self) -> list[Mission]:
         with self._database.reading() as session:
-            return list(self._read(session, "missions", _MISSION).values())
+            return self._missions(session)
 
-    def _read(self, session: Session, table: str, kind: TypeAdapter[_Record], after: int = 0) -> dict[int, _Record]:
-        rows = list(session.execute(f"SELECT arrival, facts FROM {table} WHERE arrival > ? ORDER BY 1", [after]))
+    def _missions(self, session: Session) -> list[Mission]:
+        rows = session.execute("SELECT facts FROM missions ORDER BY arrival")
+        return [self._parse(_MISSION, facts) for (facts,) in rows]
+
+    def _parse(self, kind: TypeAdapter[_Record], facts: str) -> _Record:
         try:
-            return {arrival: kind.validate_json(facts) for arrival, facts in rows}
+            return kind.validate_json(facts)
         except ValidationError:
             raise DamagedError(f"{self.path} is damaged: `rana store check` lists what is wrong") from None
 

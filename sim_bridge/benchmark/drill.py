@@ -30,6 +30,7 @@ class Run:
     success: bool
     false_arrival: bool
     seconds: float
+    set_off_s: float
     steps: int
     decisions_hz: float
     stops: int
@@ -42,12 +43,19 @@ class Run:
 def drill(
     store: Path, episodes: int, bridge_values: Mapping[str, Any], values: Mapping[str, Any], people: bool
 ) -> Iterator[Run]:
+    """On a copy of the store."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield from drill_in(shutil.copytree(store, Path(folder) / "store"), episodes, bridge_values, values, people)
+
+
+def drill_in(
+    store: Path, episodes: int, bridge_values: Mapping[str, Any], values: Mapping[str, Any], people: bool
+) -> Iterator[Run]:
     """With `people`, of every three missions one meets a person who stands, and one a person who crosses."""
     with tempfile.TemporaryDirectory() as folder, Nodes(Path(folder) / "logs") as nodes, Client(timeout_s=30) as client:
-        copy = shutil.copytree(store, Path(folder) / "store")
         nodes.start("habitat_bridge", bridge_values)
         for name in ("ingest", "retrieval", "policy"):
-            nodes.start(name, {"objects.index": False, **values, "use_sim_time": True, "store": str(copy)})
+            nodes.start(name, {"objects.index": False, **values, "use_sim_time": True, "store": str(store)})
         nodes.wait_until_up(client)
         bridge = SimClient(client)
         commands = bridge.watch_commands()
@@ -78,6 +86,7 @@ def _run(
         success=arrived and after.goal_m < SUCCESS_M,
         false_arrival=arrived and after.goal_m >= SUCCESS_M,
         seconds=round(seconds, 1),
+        set_off_s=round(commands[0][0] - started_s if commands else seconds, 3),
         steps=result.steps,
         decisions_hz=round((task.feedback.decisions if task.feedback else 0) / seconds, 1),
         stops=sum(not any(command[1:]) for command in commands[:-1]),

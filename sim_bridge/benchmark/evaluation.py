@@ -22,7 +22,8 @@ from rana_ros.navigation.journal import End
 from rana_ros.navigation.navigator import Navigator
 from rana_ros.perception.vision import Vision
 from rana_ros.retrieval.context import Contexts
-from rana_ros.retrieval.library import Library, Progress
+from rana_ros.retrieval.gallery import Progress
+from rana_ros.retrieval.library import Library
 from rana_ros.retrieval.retriever import Retriever
 from sim_bridge.benchmark.conditions import Conditions
 from sim_bridge.benchmark.episodes import Episode, episode_rng, random_episode, trial_seed

@@ -15,7 +15,7 @@ from rana_ros.core.bundle import sha256
 from rana_ros.core.errors import RanaError
 from rana_ros.core.geometry import Pose2
 from rana_ros.core.values import Frame
-from rana_ros.retrieval.library import Progress
+from rana_ros.retrieval.gallery import Progress
 from rana_ros.store.recording import Trail
 from rana_ros.store.store import Store
 from sim_bridge.benchmark.conditions import Conditions

@@ -14,7 +14,7 @@ from rana_ros.language.navrag.graph import Graph
 from rana_ros.language.navrag.matterport import FACES, skybox_path, write_connectivity
 from rana_ros.language.navrag.scans import SIDE_PX
 from rana_ros.language.navrag.survey import VIEWPOINT_M
-from rana_ros.retrieval.library import Progress
+from rana_ros.retrieval.gallery import Progress
 from sim_bridge.simulators.world import Spot, World
 
 APART_M, EDGE_M, MOST_EDGES = 0.4, 5.0, 5

@@ -9,11 +9,14 @@ import torch
 from rana_ros.camera.images import square
 from rana_ros.core.architecture import STATE, Architecture
 from rana_ros.core.geometry import Array
+from rana_ros.core.settings import ModelSettings
 from rana_ros.core.shapes import IMAGE_PX
+from rana_ros.navigation.agent import Brain
 from rana_ros.networks.agent import Agent
 from rana_ros.networks.checkpoints import Checkpoint
 from rana_ros.networks.dinov2 import Encoder
 from rana_ros.networks.export_agent import export_agent
+from rana_ros.perception.vision import Vision
 
 RANA_T = Architecture(binocular="tiny", camera_px=224, context="dynamic", fusion="attention")
 
@@ -28,8 +31,11 @@ class EagerRana:
         torch.nn.init.orthogonal_(self._agent.action_distribution["linear"].get_parameter("weight"))
         self._state = torch.zeros(1, STATE)
 
-    def export(self, folder: Path) -> None:
-        export_agent(self._agent, Checkpoint(RANA_T, {}), folder)
+    def exported(self, models: ModelSettings, vision: Vision, folder: Path, int8: bool) -> Brain:
+        """Its weights are always the same, so an export that is in the folder will do."""
+        if not folder.exists():
+            export_agent(self._agent, Checkpoint(RANA_T, {}), folder, int8=int8)
+        return Brain(models.model_copy(update={"agent": folder}), vision)
 
     def describe(self, image: Array) -> Array:
         with torch.inference_mode():

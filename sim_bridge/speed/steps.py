@@ -1,32 +1,30 @@
 """Timing a navigation step against RANa-t as the paper writes it, on the frames of the same missions."""
 
-import tempfile
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from copy import copy
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from rana_ros.core.bundle import Bundle
-from rana_ros.core.geometry import ORIGIN, Array
-from rana_ros.core.settings import ContextSettings, Settings
+from rana_ros.core.geometry import Array
+from rana_ros.core.settings import ContextSettings
 from rana_ros.core.values import Action
-from rana_ros.navigation.agent import AgentPolicy, Brain
+from rana_ros.navigation.agent import AgentPolicy, Brain, Thought
 from rana_ros.navigation.navigator import Navigator
-from rana_ros.navigation.obstacles import Obstacles
-from rana_ros.navigation.policy import Situation
 from rana_ros.perception.encoder import Encoder
 from rana_ros.perception.features import Picture
-from rana_ros.retrieval.library import Progress
 from rana_ros.retrieval.retriever import Retriever
 from sim_bridge.benchmark.evaluation import Trial
+from sim_bridge.benchmark.metrics import Record
+from sim_bridge.benchmark.paper import bare_situation
 from sim_bridge.simulators.world import Spot
 from sim_bridge.speed.eager import EagerRana
-from sim_bridge.speed.stores import grown_library, small_trial
+from sim_bridge.speed.measuring import Result, chill, peak_mb, timing
+from sim_bridge.speed.workload import Workload
 
 _DYNAMIC = ContextSettings(kind="dynamic")
+_ELSEWHERE = Spot(1e4, 1e4)
 _BASELINE_STEPS = 12
 """Of each mission. Nothing is cached, so every step costs the same."""
 
@@ -38,31 +36,52 @@ class _Drive:
     motions: list[Action] = field(default_factory=list)
 
 
-def time_steps(
-    scene: str, views: int, missions: int, settings: Settings, stage: Callable[[str], Progress]
-) -> list[dict[str, Any]]:
+@dataclass
+class _Export:
+    """`logits` are its own and the baseline's."""
+
+    times_ms: list[float] = field(default_factory=list)
+    logits: list[tuple[Array, Array]] = field(default_factory=list)
+
+
+def time_steps(work: Workload) -> Iterator[Result]:
     """Mean times, from cold caches. The missions alternate with the baseline, so that a busy spell slows both."""
-    models, trial = settings.models, small_trial(scene, views, settings, stage)
-    brain = Brain(models, vision := trial.vision)
-    if views > trial.conditions.views:
-        trial.retriever = Retriever(grown_library(trial, views))
-    source = Bundle(models.encoder, "make it with `rana export`").manifest.training["source"]
-    eager, encoder = EagerRana(source, models.threads), Encoder(models)
-    with tempfile.TemporaryDirectory() as folder:
-        eager.export(Path(folder))
-        rana_t = Brain(models.model_copy(update={"agent": Path(folder)}), vision)
-    times: dict[str, list[float]] = {"agent": [], "exported": [], "eager": [], "differences": []}
-    for number in range(missions):
-        stage("timing")(number, missions)
-        record = trial.run(number, settings, brain, watch=_filming(drive := _Drive(), trial))
-        times["agent"] += [record.step_ms] * len(record.path)
-        _replay(drive, trial, rana_t, encoder, eager, times)
-    agent_ms, exported_ms, eager_ms, _ = (float(np.mean(values)) for values in times.values())
-    shared = {"baseline_ms": eager_ms, "steps": len(times["agent"])}
-    return [
-        {"name": "step.agent", "ms": agent_ms, **shared},
-        {"name": "step.rana_t", "ms": exported_ms, **shared, "largest_logit_difference": max(times["differences"])},
-    ]
+    settings, library, trial = work.settings, work.library(), copy(work.trial)
+    models, trial.retriever = settings.models, Retriever(library)
+    trial.truth.spots.update(dict.fromkeys(set(library.ids) - set(trial.truth.spots), _ELSEWHERE))
+    source = Bundle(models.encoder).manifest.training["source"]
+    eager, encoder, brain = EagerRana(source, models.threads), Encoder(models), Brain(models, trial.vision)
+    exports = {name: _Export() for name in ("step.rana_t", "step.rana_t.int8")}
+    brains = {name: eager.exported(models, trial.vision, work.folder / name, "int8" in name) for name in exports}
+    records, eager_ms = list[Record](), list[float]()
+    library.varied([], 0)  # The node has read all views by the time that it is ready.
+    chill(library.store.folder)
+    for number in range(work.missions):
+        trial.stage("timing")(number, work.missions)
+        records.append(trial.run(number, settings, brain, watch=_filming(drive := _Drive(), trial)))
+        replays = {name: _replay(drive, trial, brains[name], encoder, exports[name].times_ms) for name in exports}
+        goal = encoder(drive.photo)[0]
+        for step, (context, thought) in enumerate(replays["step.rana_t"][:_BASELINE_STEPS]):
+            image, pictures = drive.images[step], [library.image(view) for view in context]
+            with timing(eager_ms):
+                trial.retriever.context(_DYNAMIC, eager.describe(image), goal, context)
+                logits = eager.logits(image, drive.photo, pictures, int(thought.inputs["previous"]))
+            for name, export in exports.items():
+                export.logits.append((replays[name][step][1].logits, logits))
+    against, steps = (float(np.mean(eager_ms)), "RANa-t as the paper writes it"), [len(one.path) for one in records]
+    figures = {"steps": sum(steps), "missions": len(records), "arrived": sum(one.success for one in records)}
+    yield Result(
+        "step.agent", float(np.average([r.step_ms for r in records], 0, steps)), peak_mb(), {**figures}, *against
+    )
+    for name, export in exports.items():
+        ours, theirs = np.array(export.logits).transpose(1, 0, 2)
+        agreement = {
+            "steps": sum(steps),
+            "actions_compared": len(ours),
+            "actions_agreeing": int((ours.argmax(1) == theirs.argmax(1)).sum()),
+            "largest_logit_difference": float(np.abs(ours - theirs).max()),
+        }
+        yield Result(name, float(np.mean(export.times_ms)), peak_mb(), agreement, *against)
 
 
 def _filming(drive: _Drive, trial: Trial) -> Callable[[Navigator, Spot], None]:
@@ -76,36 +95,17 @@ def _filming(drive: _Drive, trial: Trial) -> Callable[[Navigator, Spot], None]:
 
 
 def _replay(
-    drive: _Drive, trial: Trial, brain: Brain, encoder: Encoder, eager: EagerRana, times: dict[str, list[float]]
-) -> None:
-    """A step of RANa-t is DINOv2, dynamic context and the agent. Both versions read the same context views."""
+    drive: _Drive, trial: Trial, brain: Brain, encoder: Encoder, times_ms: list[float]
+) -> list[tuple[list[str], Thought]]:
+    """A step of RANa-t is DINOv2, dynamic context and the agent. All versions read the same context views."""
     retriever, robot = trial.retriever, trial.simulator.robot
-    goal = retriever.library.vision.encode(drive.photo, robot.camera)
-    policy, context = (
-        AgentPolicy(brain, retriever.picture, np.random.default_rng(0)),
-        list[str](),
-    )
-    for step, (image, motion) in enumerate(zip(drive.images, drive.motions, strict=True)):
-        started_s = time.perf_counter()
-        context = retriever.context(_DYNAMIC, encoder(image)[0], goal.descriptor, context)
-        # CroCo reads the image alone, so the features, the odometry and the obstacles are never looked at.
-        thought = policy.think(
-            Situation(
-                Picture(image, goal),
-                ORIGIN,
-                ORIGIN,
-                Obstacles(robot.radius_m),
-                None,
-                context,
-                False,
-                Picture(drive.photo, goal),
-            )
-        )
-        policy.made(motion)
-        times["exported"].append(1000 * (time.perf_counter() - started_s))
-        if step < _BASELINE_STEPS:
-            pictures, started_s = [retriever.library.image(view) for view in context], time.perf_counter()
-            retriever.context(_DYNAMIC, eager.describe(image), goal.descriptor, context)
-            logits = eager.logits(image, drive.photo, pictures, int(thought.inputs["previous"]))
-            times["eager"].append(1000 * (time.perf_counter() - started_s))
-            times["differences"].append(float(np.abs(logits - thought.logits).max()))
+    goal = Picture(drive.photo, trial.vision.encode(drive.photo, robot.camera))
+    policy, context, steps = AgentPolicy(brain, retriever.picture, np.random.default_rng(0)), list[str](), []
+    for image, motion in zip(drive.images, drive.motions, strict=True):
+        with timing(times_ms):
+            context = retriever.context(_DYNAMIC, encoder(image)[0], goal.features.descriptor, context)
+            # CroCo reads the image alone, so the frame's features are never looked at.
+            thought = policy.think(bare_situation(Picture(image, goal.features), context, goal, robot.radius_m))
+            policy.made(motion)
+        steps.append((context, thought))
+    return steps

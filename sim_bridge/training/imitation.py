@@ -1,5 +1,6 @@
 """Imitating the shortest path with DAgger: the agent drives ever more by itself, and the teacher labels every step."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ from torch.nn import functional
 
 from rana_ros.core.architecture import STOP
 from rana_ros.core.geometry import Array, transform, travel
-from rana_ros.core.settings import Settings, make_settings
+from rana_ros.core.settings import make_settings
 from rana_ros.core.values import Action
 from rana_ros.navigation.agent import AgentPolicy, Thought
 from rana_ros.navigation.follower import turn_towards
@@ -30,12 +31,12 @@ _STOP_WEIGHT = 4.0
 
 
 def train_imitation(
-    agent: Agent, recipe: AgentRecipe, settings: Settings, work: Path, terms: object, report: Report
+    agent: Agent, recipe: AgentRecipe, prepare: Callable[[], Practice], work: Path, terms: object, report: Report
 ) -> None:
     plan, total = recipe.imitation, recipe.imitation.rounds + recipe.imitation.mission_rounds
     optimiser = torch.optim.AdamW(agent.to(team().device).core_parameters(), betas=(0.9, 0.98), fused=True)
     run = Run(work, "imitation", [agent, optimiser], terms, report)
-    practice = Practice(agent, recipe, settings, report)
+    practice = prepare()
 
     def path(number: int) -> Path:
         return work / f"steps-{number}-{run.team.rank}.npy"

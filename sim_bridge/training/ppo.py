@@ -1,5 +1,6 @@
 """PPO with the paper's reward. Under `torchrun` it is DD-PPO: the processes drive apart, and share gradients."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,6 @@ from torch import Tensor
 
 from rana_ros.core.architecture import STOP
 from rana_ros.core.geometry import Array
-from rana_ros.core.settings import Settings
 from rana_ros.navigation.agent import Thought
 from rana_ros.networks.agent import Agent
 from sim_bridge.training.agent_recipe import AgentRecipe, Ppo
@@ -23,11 +23,13 @@ _DONE_SHARE, _LEAST_SHARE = 0.6, 0.25
 """Once this share of the processes have their steps, the others stop as soon as they have that share of theirs."""
 
 
-def train_ppo(agent: Agent, recipe: AgentRecipe, settings: Settings, work: Path, terms: object, report: Report) -> None:
+def train_ppo(
+    agent: Agent, recipe: AgentRecipe, prepare: Callable[[], Practice], work: Path, terms: object, report: Report
+) -> None:
     plan = recipe.ppo
     optimiser = torch.optim.Adam(agent.to(team().device).core_parameters(), eps=1e-5, fused=True)
     run = Run(work, "ppo", [agent, optimiser], terms, report)
-    practice = Practice(agent, recipe, settings, report)
+    practice = prepare()
     for number, rng in run.steps(plan.rounds, recipe.seed):
         episodes, counter = list[Array](), f"ppo round {number}"
         while (count := sum(map(len, episodes))) < plan.steps:

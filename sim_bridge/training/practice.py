@@ -26,25 +26,23 @@ from sim_bridge.training.object_rehearsal import ObjectRehearsal
 from sim_bridge.training.rehearsal import Rehearsal
 from sim_bridge.training.run import Report, team, to_tensor
 
-_KEPT_PAIRS, _CACHE_MB = 500_000, 256
+_CACHE_MB = 256
 
 
 class Practice:
     """The agent drives through the code that runs on a robot. Its encoders are exported once, since they are frozen."""
 
+    kept_pairs = 500_000
+
     def __init__(self, agent: Agent, recipe: AgentRecipe, settings: Settings, report: Report) -> None:
         worlds, models, self._settings = recipe.worlds, settings.models, settings
         self._listed = read_dataset(worlds.dataset).by_scene(worlds.scene_dir) if worlds.dataset else {}
-        self._agent, self._worlds, vision, names = (
-            agent,
-            worlds,
-            Vision(models),
-            [*self._listed] or scene_names(worlds.scenes),
-        )
+        self._agent, self._worlds = agent, worlds
+        vision, names = Vision(models), [*self._listed] or scene_names(worlds.scenes)
         with tempfile.TemporaryDirectory() as folder:
             export_agent(agent.cpu(), Checkpoint(agent.shape, {}), Path(folder), core=False)
-            changes = {"agent": Path(folder), "cache_mb": models.cache_mb or _CACHE_MB}
-            self.brain = Brain(models.model_copy(update=changes), vision, self._core, _KEPT_PAIRS)
+            changes = {"agent": Path(folder), "cache_mb": _CACHE_MB if models.cache_mb is None else models.cache_mb}
+            self.brain = Brain(models.model_copy(update=changes), vision, self._core, self.kept_pairs)
         agent.to(team().device)
         self._trials = []
         mine = range(team().rank % len(names), len(names), team().size)

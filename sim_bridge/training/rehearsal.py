@@ -44,7 +44,7 @@ class Rehearsal:
         self._photo = self._told_goal = library.vision.encode(image, simulator.robot.camera)
         self._policy = AgentPolicy(brain, library.picture, rng)
         self._picture = Picture(image, self._photo)
-        self._views = [view.id for view in library.views]
+        self._views = library.ids
         spots = np.array([*(trial.truth.spots[view] for view in self._views), episode.goal])
         self._poses, self._heights = spots[:, :3], spots[:, 3]
         self._kind: str = brain.shape.context

@@ -1,5 +1,6 @@
 """One stage of an agent's training, from a checkpoint to a checkpoint and a bundle."""
 
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -14,6 +15,7 @@ from rana_ros.networks.export_agent import export_agent
 from sim_bridge.training.agent_recipe import AgentRecipe
 from sim_bridge.training.imitation import train_imitation
 from sim_bridge.training.ppo import train_ppo
+from sim_bridge.training.practice import Practice
 from sim_bridge.training.pretraining import train_croco, train_monocular
 from sim_bridge.training.run import Report, team
 
@@ -43,7 +45,8 @@ def train_stage(
     elif _ENCODERS["croco"] + "enc_norm.weight" in untrained:
         raise RanaError("CroCo stays frozen in this stage: start --from a DEBiT file, or from `rana train croco`")
     else:
-        (train_imitation if stage == "imitation" else train_ppo)(agent, recipe, settings, work, terms, report)
+        prepare = partial(Practice, agent, recipe, settings, report)
+        (train_imitation if stage == "imitation" else train_ppo)(agent, recipe, prepare, work, terms, report)
         untrained = []
     tensors = {name: tensor for name, tensor in agent.cpu().state_dict().items() if name not in untrained}
     result = Checkpoint(shape, tensors, origin.licence, [*origin.history, entry])

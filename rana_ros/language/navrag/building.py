@@ -8,7 +8,7 @@ from typing import TypeVar
 from rana_ros.language.navrag.model import LanguageModel
 from rana_ros.language.navrag.survey import Survey
 from rana_ros.language.navrag.tree import Level, Node, Tree
-from rana_ros.retrieval.library import Progress
+from rana_ros.retrieval.gallery import Progress
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")

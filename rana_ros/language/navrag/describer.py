@@ -18,7 +18,7 @@ from rana_ros.language.navrag.scans import scan_file, survey_scan
 from rana_ros.language.navrag.survey import Survey, survey_store
 from rana_ros.language.navrag.tree import Level, Tree, Trees
 from rana_ros.language.vocabulary import MOST_OF_A_DEMAND, clean_words
-from rana_ros.retrieval.library import Progress
+from rana_ros.retrieval.gallery import Progress
 from rana_ros.retrieval.retriever import Retriever
 from rana_ros.store.replies import Replies
 

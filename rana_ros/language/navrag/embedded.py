@@ -18,7 +18,7 @@ from rana_ros.language.navrag.model import Choice, Profile, Request
 from rana_ros.language.navrag.survey import Survey
 from rana_ros.language.navrag.tree import Level, Node, Tree
 from rana_ros.language.objects import detected_things
-from rana_ros.retrieval.library import Progress
+from rana_ros.retrieval.gallery import Progress
 
 _OPEN, _MEANING = 0.58, 0.15
 """The openness from which a viewpoint joins a zone, and the most that looking like the same kind of room takes off."""
@@ -61,12 +61,12 @@ class Embedded:
                 )
                 instances[place].append(node)
         fullest = [max(rows, key=lambda row: len(instances[row])) for rows in survey.rows]
-        ids = [library.views[row].id for row in fullest if instances[row] and self._models.has_captioner]
+        ids = [library.ids[row] for row in fullest if instances[row] and self._models.has_captioner]
         captioned, views = captions(library, self._models.settings, ids, progress) if ids else {}, {}
         rows = [row for rows in survey.rows for row in rows]
         looks = np.array([[contents[row].rooms.get(room, 0) for room in self._rooms] for row in rows]) + 1e-6
         for row, look in zip(rows, looks / (looks.mean(0) + _RARE), strict=True):
-            key, things = library.views[row].id, tuple(instances[row])
+            key, things = library.ids[row], tuple(instances[row])
             self._looks[key] = look
             views[row] = self._described(Node(Level.VIEW, key, children=things), captioned.get(key, ""))
         return views

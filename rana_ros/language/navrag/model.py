@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field
 from rana_ros.core.settings import Section
 from rana_ros.language.navrag.survey import Survey
 from rana_ros.language.navrag.tree import Node, Tree
-from rana_ros.retrieval.library import Progress
+from rana_ros.retrieval.gallery import Progress
 
 
 class Profile(Section):

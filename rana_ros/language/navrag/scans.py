@@ -15,8 +15,10 @@ from rana_ros.core.values import View
 from rana_ros.language.navrag.graph import DIRECTIONS
 from rana_ros.language.navrag.matterport import SUFFIX, Entry, read_connectivity, read_skybox, view_in
 from rana_ros.language.navrag.survey import Survey, find_walls
-from rana_ros.retrieval.library import Library, Progress
-from rana_ros.retrieval.retriever import Atlas
+from rana_ros.retrieval.atlas import Atlas
+from rana_ros.retrieval.gallery import Progress
+from rana_ros.retrieval.layout import build_layout
+from rana_ros.retrieval.library import Library
 from rana_ros.store.store import Store
 
 SIDE_PX = 480
@@ -61,8 +63,8 @@ def survey_scan(library: Library, connectivity: Path) -> Survey:
     rows = [[library.row(view.id) for view in _views(graph.name, entry)] for entry in entries]
     floors_m = graph.positions[:, 2:] - [[entry.height] for entry in entries]
     floors = fclusterdata(floors_m, _FLOORS_APART_M, "distance", method="average") - 1 if len(rows) > 1 else [0]
-    library.linked, library.links = len(library.views), []
     atlas, components = Atlas(library), np.zeros(len(library.views), int)
     components[rows] = np.array(floors)[:, None]
-    atlas.layout = replace(atlas.layout, components=components)
+    unlinked = build_layout(library.views[:], np.zeros((0, 8)), library.gists.vectors)
+    atlas.layout = replace(unlinked, components=components)
     return Survey(library, atlas, graph, rows, find_walls(library, atlas.layout)[1])

@@ -15,7 +15,7 @@ from rana_ros.language.navrag.chat import Chat, plain
 from rana_ros.language.navrag.model import Choice, Profile, Request
 from rana_ros.language.navrag.survey import Survey
 from rana_ros.language.navrag.tree import Level, Node, Tree
-from rana_ros.retrieval.library import Progress
+from rana_ros.retrieval.gallery import Progress
 from rana_ros.store.replies import Replies
 
 _MOST_INSTANCES, _MOST_OPTIONS, _RECALLED = 6, 40, 8
@@ -88,7 +88,7 @@ class Served:
         )
 
         def describe(row: int) -> Node:
-            key = library.views[row].id
+            key = library.ids[row]
             with suppress(ReplyError):
                 said = self.chat.ask(task, "What is in this picture?", _View, [key], library.store.image(key))
                 instances = tuple(

@@ -14,10 +14,10 @@ from rana_ros.core.geometry import Array, bearing, length, wrap
 from rana_ros.language.interface import Thing
 from rana_ros.language.navrag.graph import DIRECTIONS, Graph, scan_name
 from rana_ros.language.navrag.walls import Walls
+from rana_ros.retrieval.atlas import Atlas
 from rana_ros.retrieval.interface import UNPLACED
 from rana_ros.retrieval.layout import Layout
 from rana_ros.retrieval.library import Library
-from rana_ros.retrieval.retriever import Atlas
 
 VIEWPOINT_M = 1.0
 """The paper's threshold of clustering."""
@@ -71,9 +71,9 @@ class Survey:
 
 def find_walls(library: Library, layout: Layout, least_views: int = 1) -> tuple[dict[int, Array], dict[int, Walls]]:
     """By component: the first view of each spot, and the walls that those show. Scraps are left out."""
-    parts = defaultdict(list)
+    parts, spots = defaultdict(list), library.spots
     for row, component in enumerate(layout.components.tolist()):
-        if component != UNPLACED and library.starts_spot(row) and layout.views[row].id in library.rows:
+        if component != UNPLACED and spots[row] == row and layout.views[row].id in library.rows:
             parts[component].append(row)
     if not parts:
         raise RanaError(f"no view of {library.store.folder} has a known lens: ingest with --hfov or --calibration")
@@ -98,7 +98,7 @@ def survey_store(library: Library, atlas: Atlas) -> Survey:
                 owners[claimed] = len(groups)
                 groups.append(_one_each_way(layout, claimed))
         edges.append(first + _clear_pairs(atlas, component, layout.poses[[some[0] for some in groups[first:]], :2]))
-    owners = owners[[library.spot(row) for row in range(len(owners))]]
+    owners = owners[library.spots[: len(owners)]]
     steps = layout.odometry + layout.links[length(layout.links.motion) < VIEWPOINT_M]
     ends = owners[np.column_stack([steps.a, steps.b])]
     founders = [layout.views[some[0]] for some in groups]
