@@ -10,7 +10,8 @@ from launch.substitutions import EnvironmentVariable, LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from rana_ros.core.settings import make_settings, read_settings, read_yaml
+from rana_ros.core.files import read_settings, read_yaml
+from rana_ros.core.settings import make_settings
 
 TOPICS = {"image": "camera/image_raw", "camera_info": "camera/camera_info", "odom": "odom", "cmd_vel": "cmd_vel"}
 TOPICS |= {name: name for name in ("scan", "joy", "bumper", "cliff", "e_stop", "docked")}

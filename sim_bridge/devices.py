@@ -17,9 +17,8 @@ from rana_ros.camera.messages import seconds
 from rana_ros.core.geometry import Array
 from rana_ros.core.settings import Section
 from rana_ros.nodes.convert import octets, photo_message, set_pose
-from sim_bridge.simulators.robots import RobotName
+from sim_bridge.names import RobotName, SimName
 from sim_bridge.simulators.simulator import Simulator
-from sim_bridge.simulators.world import SimName
 
 FAULTS = ("camera_off", "camera_frozen", "camera_garbled", "odom_off", "lidar_off", "link_off")
 _LIDAR_BEAMS, _LIDAR_M = 240, 3.0
@@ -97,10 +96,8 @@ class Devices:
 
     def _publish_camera(self, stamp: Any, pixels: Array) -> None:
         camera = self._camera
-        size, pixels = (
-            {"width": camera.width, "height": camera.height},
-            cv2.resize(pixels, (camera.width, camera.height)),
-        )
+        size = {"width": camera.width, "height": camera.height}
+        pixels = cv2.resize(pixels, (camera.width, camera.height))
         k = np.array([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1]])
         p = np.column_stack([k, np.zeros(3)]).ravel()
         info = CameraInfo(**size, distortion_model="plumb_bob", d=[0.0] * 5, k=k.ravel(), r=np.eye(3).ravel(), p=p)

@@ -123,10 +123,8 @@ class Node(BaseNode):
         simulator.move(distance_m, turn_rad, 1.0 if toured else 1 - self._settings.slip * self._luck.uniform(0, 2))
         if simulator.touching and not touched:
             self._contacts[simulator.touching] += 1
-        stamp, frame_due = (
-            Time(nanoseconds=round(self._ticks * tick_s * 1e9)).to_msg(),
-            not self._ticks % self._ticks_a_frame,
-        )
+        stamp = Time(nanoseconds=round(self._ticks * tick_s * 1e9)).to_msg()
+        frame_due = not self._ticks % self._ticks_a_frame
         self._clock_out.publish(Clock(clock=stamp))
         self._devices.publish(stamp, distance_m / tick_s, turn_rad / tick_s, frame_due)
         if frame_due:

@@ -28,12 +28,10 @@ class ChatServer(ThreadingHTTPServer):
 
     def __init__(self, trouble=lambda number: None, word="kettle", upstream=None):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.trouble, self.word, self.upstream, self.url = (
-            trouble,
-            word,
-            upstream,
-            f"http://127.0.0.1:{self.server_port}/v1",
-        )
+        self.trouble = trouble
+        self.word = word
+        self.upstream = upstream
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.requests, self.answered, self.keys = [], [], set()
         threading.Thread(target=self.serve_forever, daemon=True).start()
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from rana_ros.networks.export_language import export_clip
+from rana_ros.networks.export_clip import export_clip
 
 TEXTS = ["a picture of a chair inside a house", "  Grandma’s CAFÉ-table, 1920!", "植物 " * 60]
 SHAPE = {

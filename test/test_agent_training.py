@@ -16,7 +16,8 @@ from test_networks import SMALL
 from rana_ros.core.architecture import Architecture, CrocoShape
 from rana_ros.core.bundle import Bundle
 from rana_ros.core.errors import RanaError
-from rana_ros.core.settings import ModelSettings, Settings, make_model, read_settings
+from rana_ros.core.files import read_settings
+from rana_ros.core.settings import ModelSettings, Settings, make_model
 from rana_ros.networks.agent import Agent
 from rana_ros.networks.checkpoints import Checkpoint, read_checkpoint
 from sim_bridge.training.agent_recipe import AgentRecipe, Ppo, Worlds

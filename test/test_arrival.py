@@ -51,10 +51,8 @@ class Visit:
     def look_round(self, room, watching_the_light=False):
         for yaw in (-0.15, 0, 0.15):
             pose = Pose2.of(compose(room, (-0.1, 0, yaw)))
-            here, view = (
-                Place(self._first[0], Pose2.of(between(self._first[1], pose))),
-                self._picture(self._office.photo(pose)),
-            )
+            here = Place(self._first[0], Pose2.of(between(self._first[1], pose)))
+            view = self._picture(self._office.photo(pose))
             surest = max(self._retriever.locate(view.features, 4, None), key=lambda one: one.confidence)
             self.goal.look(view, pose, SimpleNamespace(here=here, continuity=1.0, surest=watching_the_light and surest))
         return here

@@ -59,10 +59,8 @@ def test_it_arrives_by_a_short_way(simulator, mission, brain, seed, follower):
 
 @pytest.mark.parametrize("kind", ["linked", "static", "dynamic"])
 def test_each_kind_of_context_ends_near_the_goal_and_is_recorded(simulator, toured, mission, robot_settings, kind):
-    episode, settings = (
-        open_episode(simulator, 0),
-        robot_settings.model_copy(update={"context": ContextSettings(kind=kind)}),
-    )
+    episode = open_episode(simulator, 0)
+    settings = robot_settings.model_copy(update={"context": ContextSettings(kind=kind)})
     _, navigator = mission(simulator, episode.start, simulator.photo(episode.goal), settings=settings, brain=None)
     apart_m = [length(np.subtract(toured[1].spots[waypoint.view], episode.goal)) for waypoint in navigator.context]
     assert min(apart_m) < 2.5

@@ -70,10 +70,8 @@ def test_rana_go_says_where_a_demand_leads_and_drives_there(rana, robot):
     assert robot.client.go(say="take me to the airport").outcome is Outcome.GOAL_NOT_FOUND
     result = rana("go", "--say", "I want to put my feet up", "--namespace", "one")
     assert (result.returncode, "going to: living room" in result.stderr, "couch" in result.stderr) == (0, True, True)
-    (sofa,), truth = (
-        [one for one in true_things(HOUSE, load_scene(HOUSE)) if one.category == "sofa"],
-        robot.bridge.truth(),
-    )
+    (sofa,) = [one for one in true_things(HOUSE, load_scene(HOUSE)) if one.category == "sofa"]
+    truth = robot.bridge.truth()
     assert sofa.distances_m(np.array([truth.x, truth.y])) < 1.2
 
 

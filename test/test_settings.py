@@ -2,7 +2,8 @@ import pytest
 from conftest import ROOT
 
 from rana_ros.core.errors import RanaError
-from rana_ros.core.settings import fields, make_settings, read_settings
+from rana_ros.core.files import read_settings
+from rana_ros.core.settings import fields, make_settings
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from rosbags.typesys import Stores, get_typestore
 
 from rana_ros.camera.shots import files_in
 from rana_ros.core.errors import RanaError
-from rana_ros.core.settings import read_yaml
+from rana_ros.core.files import read_yaml
 
 _Record = tuple[str, str, bytes]
 """A message's topic, type and bytes."""

@@ -11,8 +11,9 @@ import numpy as np
 from rana_ros.camera.images import LONGEST_SIDE_PX, Photo
 from rana_ros.core.camera import Camera
 from rana_ros.core.errors import RanaError
+from rana_ros.core.files import read_yaml
 from rana_ros.core.geometry import Array
-from rana_ros.core.settings import CameraSettings, read_yaml
+from rana_ros.core.settings import CameraSettings
 
 GUESSED_HFOV_DEG = 65.0
 _COEFFICIENTS = {"plumb_bob": (4, 5), "rational_polynomial": (8, 12, 14), "equidistant": (4,)}

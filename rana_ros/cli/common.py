@@ -36,7 +36,7 @@ def text(argument: str) -> str:
 
 
 def read_values(file: Path | None, assignments: list[str] | None) -> dict[str, Any]:
-    from rana_ros.core.settings import read_settings
+    from rana_ros.core.files import read_settings
 
     values = read_settings(file) if file else {}
     for assignment in assignments or ():

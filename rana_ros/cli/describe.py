@@ -65,7 +65,7 @@ def open_describer(store: Path, settings: "Settings") -> "Describer":
 
 
 def current_tree(describer: "Describer") -> "Tree":
-    if describer.tree and describer.tree.views == len(describer.finder.retriever.library.views):
+    if describer.tree and not describer.behind:
         return describer.tree
     with common.progress() as stage:
         return describer.update(describer.survey(), stage)

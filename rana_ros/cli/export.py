@@ -60,9 +60,13 @@ def export(
 
 
 def _export_model(name: str, source: str, folder: Path) -> None:
-    from rana_ros.networks import export, export_language
+    from rana_ros.networks.export import export_encoder
+    from rana_ros.networks.export_clip import export_clip
+    from rana_ros.networks.export_detector import export_detector
+    from rana_ros.networks.export_language import export_captioner, export_namer, export_sentences
 
-    getattr(export if name == "encoder" else export_language, f"export_{name}")(source, folder)
+    exporters = export_encoder, export_detector, export_namer, export_captioner, export_sentences, export_clip
+    exporters[_MODELS.index(name)](source, folder)
 
 
 def _export_agent(path: Path, folder: Path, changes: dict[str, str], int8: bool) -> None:

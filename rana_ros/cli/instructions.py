@@ -82,10 +82,8 @@ def score(
     if bool(predictions) == bool(stores):
         raise RanaError("give either --predictions or --store")
     settings, episodes = common.load_settings(config, assignments), r2r.read_episodes(file)
-    folder, walks = (
-        connectivity or file.parent / "connectivity",
-        r2r.read_predictions(predictions) if predictions else {},
-    )
+    folder = connectivity or file.parent / "connectivity"
+    walks = r2r.read_predictions(predictions) if predictions else {}
     graph_of = cache(lambda scan: matterport.read_connectivity(folder / f"{scan}{matterport.SUFFIX}")[0])
     for store in stores or ():
         with (describer := open_describer(store, settings)).counting(common.tell):

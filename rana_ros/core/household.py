@@ -3,7 +3,8 @@
 from functools import cache
 from pathlib import Path
 
-from rana_ros.core.settings import Section, read_yaml
+from rana_ros.core.files import read_yaml
+from rana_ros.core.settings import Section
 
 
 class Kind(Section):
@@ -14,6 +15,9 @@ class Kind(Section):
     uses: tuple[str, ...] = ()
     cues: tuple[str, ...] = ()
     holds: tuple[str, ...] = ()
+    width_m: tuple[float, float] | None = None
+    mimicked: float | None = None
+    screen: bool = False
 
 
 class Household(Section):

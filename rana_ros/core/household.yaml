@@ -1,19 +1,24 @@
 # What the detector tells apart, and what each thing and room is for. Model-written.
 # `looks` are the prompts that SigLIP compares a box with (default: the label); `names` are other words for it.
 # `uses` complete "I want to"; `cues` are other things that people say when they need it.
+# `width_m` parts kinds that the detector takes for each other. Pictures and windows pass for a kind that is `mimicked`,
+# so on a second look SigLIP may give them at most that share. A `screen` is wide, and dark if it hangs like a picture.
 # After a change to a label or to `looks`, run `rana export --only namer`.
 things:
   chair:
+    width_m: [0.25, 1.2]
     looks: [chair, armchair, office chair, dining chair]
     names: [seat, easy chair, recliner]
     uses: [sit down, take a seat, rest my legs, take the weight off my feet, sit somewhere quiet and cosy, sit down to put on my shoes]
     cues: [my feet hurt, I can't stand any longer, my knees and back ache, I feel dizzy and need to sit]
   couch:
+    width_m: [1.1, 4.0]
     looks: [sofa, corner sofa]
     names: [settee, loveseat]
     uses: [sit down comfortably, relax and unwind, put my feet up, curl up under a blanket, sprawl out and lounge,
       sink into something soft, sit and chat, chill out]
   bed:
+    width_m: [0.65, 3.0]
     looks: [bed, bunk bed]
     names: [mattress]
     uses: [go to sleep, take a nap, lie down, change the sheets, turn in for the night, get under the covers, hit the hay,
@@ -21,16 +26,21 @@ things:
     cues: [I am tired and sleepy, I am worn out and drained, I can't keep my eyes open, I keep yawning, I feel ill with a fever or a headache,
       it is late and I get up early, the duvet and the pillows]
   toilet:
+    width_m: [0.28, 0.8]
     names: [lavatory, loo, wc]
     uses: [pee, relieve myself, throw up, go potty, spend a penny, do a number two, replace the toilet roll]
     cues: [nature calls, my bladder is full, I am bursting and can't hold it, my stomach is upset, it won't flush]
   tv:
+    width_m: [0.3, 2.5]
+    mimicked: 0.3
+    screen: true
     looks: [television, computer monitor]
     names: [tv monitor, telly, tv set, screen, monitor]
     uses: [watch a film or a movie, watch the news, watch my show, binge a series, watch the football match,
       play video games, watch cartoons, change the channel, stream something on Netflix]
     cues: [the game is about to start, the next episode is on, my programme is starting]
   potted plant:
+    mimicked: 0.6
     looks: [potted plant, houseplant]
     names: [plant, flower pot, fern, ficus, palm]
     uses: [water the plants, look after the greenery, repot and prune, give it some fertiliser, fill the watering can]

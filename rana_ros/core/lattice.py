@@ -8,6 +8,7 @@ from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import dijkstra
 
 from rana_ros.core.geometry import Array
+from rana_ros.core.graphs import follow
 
 _MOVES = np.array([(i, j) for i in range(-2, 3) for j in range(-2, 3) if np.gcd(i, j) == 1])
 """Sixteen neighbours keep path lengths within 3% of straight lines."""
@@ -56,9 +57,7 @@ class Paths:
 
     def path(self, start: ArrayLike) -> Array:
         """(N, 2) cell centres from `start` to the goal; only the start where there is no way."""
-        cells = [int(self.lattice.flat(start))]
-        while (cell := self.successors[cells[-1]]) >= 0:
-            cells.append(cell)
+        cells = follow(self.successors, int(self.lattice.flat(start)))
         return self.lattice.points(np.column_stack(np.unravel_index(cells, self.lattice.shape)))
 
 

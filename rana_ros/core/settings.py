@@ -11,7 +11,6 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from pydantic.fields import FieldInfo
 
 from rana_ros.core.errors import RanaError
-from rana_ros.core.files import load_yaml
 
 PACKAGE = Path(__file__).parents[1]
 Folder = Annotated[Path, AfterValidator(Path.expanduser)]
@@ -247,25 +246,3 @@ def make_model(model: type[_Model], values: Mapping[str, Any]) -> _Model:
     except ValidationError as error:
         first = error.errors()[0]
         raise RanaError(f"setting {'.'.join(map(str, first['loc']))} is {first['input']!r}: {first['msg']}") from None
-
-
-def read_yaml(path: Path) -> dict[str, Any]:
-    content = load_yaml(path)
-    if not isinstance(content, dict):
-        raise RanaError(f"{path} holds no `name: value` lines")
-    return content
-
-
-def read_settings(path: Path) -> dict[str, Any]:
-    """The dotted values of a settings file, which may be a ROS parameter file for all nodes (`/**`)."""
-
-    def flatten(tree: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
-        for name, value in tree.items():
-            if name in ("/**", "ros__parameters") and isinstance(value, dict):
-                yield from flatten(value, prefix)
-            elif isinstance(value, dict):
-                yield from flatten(value, f"{prefix}{name}.")
-            elif name != "use_sim_time":
-                yield f"{prefix}{name}", value
-
-    return dict(flatten(read_yaml(path), ""))

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from rana_ros.core.camera import Camera
 from rana_ros.core.errors import RanaError
@@ -10,12 +11,13 @@ from rana_ros.core.geometry import Array
 from rana_ros.core.settings import ObjectSettings
 from rana_ros.language.indexes import ViewIndex, clip_index, detection_index
 from rana_ros.language.instances import instance_things
-from rana_ros.language.interface import Found
+from rana_ros.language.interface import Found, Thing
 from rana_ros.language.models import WordModels
 from rana_ros.language.objects import detected_things
 from rana_ros.language.ranking import BACKGROUND, best_views
 from rana_ros.language.vocabulary import clean_words
 from rana_ros.perception.detector import Contents
+from rana_ros.retrieval.atlas import Atlas
 from rana_ros.retrieval.retriever import Retriever
 
 _AT_ONCE = 4
@@ -29,6 +31,7 @@ class Finder:
         self.retriever, self.models, self._settings = retriever, models, settings
         self.trouble = "" if settings.index else "objects.index is off"
         """Why indexing does not go on."""
+        self._things: WeakKeyDictionary[Atlas, dict[object, list[Thing]]] = WeakKeyDictionary()
 
     @cached_property
     def detections(self) -> ViewIndex[Contents]:
@@ -63,7 +66,7 @@ class Finder:
         if label := self.label(words):
             if self._waits(self.detections, True):
                 return Found(label, indexing=True)
-            things = detected_things(library, atlas, self.detections.present(), label, self.models.namer)
+            things = self.things(atlas, label)
             reason = "" if things else f"no {label} has been seen"
             return Found(
                 label,
@@ -80,6 +83,13 @@ class Finder:
         best = {row: share for row, share in best.items() if share >= self._settings.least_share}
         views = [library.ids[row] for row in best]
         return Found(views=views, scores=[*best.values()], indexing=self._waits(self.embeddings, True))
+
+    def things(self, atlas: Atlas, label: str) -> list[Thing]:
+        """They are worked out again only once the layout or the detections have changed."""
+        library, known = self.retriever.library, self._things.setdefault(atlas, {})
+        if (key := (label, len(self.detections.made), len(library.rows))) not in known:
+            known[key] = detected_things(library, atlas, self.detections.present(), label, self.models.namer)
+        return known[key]
 
     def _waits(self, index: ViewIndex[Any], found: bool) -> bool:
         """A thing may be in the views that are left, or a nearer one."""

@@ -48,10 +48,8 @@ class _Zoom:
         """The share of the photo whose partners agree on one mapping and in colour, and the partners of its middle."""
         cosines = self.codes @ codes.T
         partners, best = cosines.argmax(1), cosines.max(1)
-        kept, targets = (
-            (best > _LEAST_COSINE) & (best > cosines.max(0)[partners] - 0.1),
-            CELLS[partners].astype(np.float32),
-        )
+        kept = (best > _LEAST_COSINE) & (best > cosines.max(0)[partners] - 0.1)
+        targets = CELLS[partners].astype(np.float32)
         mapping = None
         if kept.sum() >= 6:
             mapping, _ = cv2.estimateAffine2D(self.cells[kept], targets[kept], None, cv2.RANSAC, _SLACK_PATCHES, 100)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from rana_ros.core.geometry import Array, invert, length, transform
+from rana_ros.core.household import Kind, household
 from rana_ros.core.shapes import GRID
 from rana_ros.language.interface import Thing
 from rana_ros.language.things import Glimpse, Group, facing, glimpse_in, group, to_thing
@@ -19,10 +20,8 @@ _SURE, _DOUBTFUL = (0.72, 0.28), (0.6, 0.18)
 """A thing's least score over its best views, and over all that have it in sight."""
 _LEAST_VIEWS, _BEST_VIEWS = 2, 3
 _MOST_THINGS = 50
-_WIDTHS_M = {"chair": (0.25, 1.2), "couch": (1.1, 4.0), "toilet": (0.28, 0.8), "bed": (0.65, 3.0), "tv": (0.3, 2.5)}
-"""The detector takes these for each other, but their sizes differ."""
-_MIMICKED, _SILLS_M, _SECOND_LOOKS = {"tv": 0.3, "potted plant": 0.6}, 0.7, 12
-"""Pictures and windows mimic these, so one that high gets a second look, with this most share for the background."""
+_SILLS_M, _SECOND_LOOKS = 0.7, 12
+"""Pictures and windows mimic some kinds, so one that high gets a second look."""
 _PICTURES_M, _DARK, _UPRIGHT = 1.3, -0.75, 0.75
 """It takes framed pictures for screens too, so one at the height of pictures counts only if it is dark.
 An upright black box is more likely a loudspeaker.
@@ -47,19 +46,19 @@ def detected_things(
         for one in detected_glimpses(library.features(row), contents[row].detections, label)
     ]
     looked = np.array([row for row in contents if row < len(atlas.layout.views)], int)
-    scored, second_looks = list[tuple[float, float, Group]](), 0
+    scored, second_looks, kind = list[tuple[float, float, Group]](), 0, household().things.get(label, Kind())
     for found in group(atlas, seen):
         score = float(np.sort(found.scores)[-_BEST_VIEWS:].mean())
         if (
             len(scored) == _MOST_THINGS
             or len(found.rows) < _LEAST_VIEWS
             or score <= _DOUBTFUL[0]
-            or not _fits(found, label)
+            or not _fits(found, kind)
         ):
             continue
-        if label in _MIMICKED and found.centre[2] > _SILLS_M:
+        if kind.mimicked and found.centre[2] > _SILLS_M:
             second_looks += 1
-            if second_looks > _SECOND_LOOKS or _background(library, found, namer) > _MIMICKED[label]:
+            if second_looks > _SECOND_LOOKS or _background(library, found, namer) > kind.mimicked:
                 continue
         able = _able_to_see(library, atlas, looked, found)
         scored.append((score, (found.scores[np.isin(found.rows, able)].sum() + score / 2) / (len(able) + 1), found))
@@ -80,12 +79,12 @@ def _background(library: Library, found: Group, namer: Namer) -> float:
     return float(np.mean(shares))
 
 
-def _fits(found: Group, label: str) -> bool:
+def _fits(found: Group, kind: Kind) -> bool:
     width_m, brightness = np.median([(one.width_m, one.brightness) for one in found.glimpses], axis=0)
-    least_m, most_m = _WIDTHS_M.get(label, (0, np.inf))
+    least_m, most_m = kind.width_m or (0, np.inf)
     wide = np.percentile([one.aspect for one in found.glimpses], 75) > _UPRIGHT
     screen = wide and (found.centre[2] < _PICTURES_M or brightness < _DARK)
-    return bool(least_m < width_m < most_m and (label != "tv" or screen))
+    return bool(least_m < width_m < most_m and (screen or not kind.screen))
 
 
 def _able_to_see(library: Library, atlas: Atlas, rows: Array, found: Group) -> list[int]:

@@ -56,11 +56,9 @@ class _Layer(nn.Module):
         self.self_attn, self.self_attn_layer_norm = _Attention(), nn.LayerNorm(_WIDTH)
         if decodes:
             self.encoder_attn, self.encoder_attn_layer_norm = _Attention(), nn.LayerNorm(_WIDTH)
-        self.fc1, self.fc2, self.final_layer_norm = (
-            nn.Linear(_WIDTH, 2048),
-            nn.Linear(2048, _WIDTH),
-            nn.LayerNorm(_WIDTH),
-        )
+        self.fc1 = nn.Linear(_WIDTH, 2048)
+        self.fc2 = nn.Linear(2048, _WIDTH)
+        self.final_layer_norm = nn.LayerNorm(_WIDTH)
 
     def forward(self, x: Tensor, places: Tensor, memory: tuple[Tensor, Tensor] | None = None) -> Tensor:
         x = self.self_attn_layer_norm(x + self.self_attn(x + places, x + places, x))

@@ -90,6 +90,17 @@ def transformer_in_int8(model: onnx.ModelProto) -> onnx.ModelProto:
     return in_int8(model, nodes_to_exclude=narrowing)
 
 
+def hub_file(source: str, name: str) -> Path:
+    if Path(source).is_dir():
+        return Path(source) / name
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(source, name))
+    except (OSError, ValueError) as error:
+        raise RanaError(f"cannot get {name} of {source}: {str(error).splitlines()[0]}") from None
+
+
 def pretrained(kind: Any, source: str) -> Any:
     """A `transformers` model, named as on Hugging Face or by its folder."""
     import transformers

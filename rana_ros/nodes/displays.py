@@ -23,6 +23,8 @@ FRAME = "rana_layout"
 PART_DROP_M = 3.0
 """Parts of the layout that do not join are drawn one below another."""
 _MOST_PARTS, _MOST_POINTS = 4, 20_000
+_MOST_SCANS = 10_000
+"""The obstacles of a part with more views are left out, since missions would wait while they were worked out."""
 
 
 class Displays:
@@ -70,11 +72,10 @@ def layout_markers(atlas: Atlas) -> Any:
     """The largest parts: where their views were taken, and the obstacles that those show."""
     layout, markers = atlas.layout, [Marker(header=Header(frame_id=FRAME), action=Marker.DELETEALL)]
     for part in range(min(int(layout.components.max(initial=-1)) + 1, _MOST_PARTS)):
-        ground = atlas.ground(part)
-        for name, points, (r, g, b) in (
-            ("obstacles", ground.lattice.points(np.argwhere(ground.seen.taken > 0.45)), (0.7, 0.7, 0.7)),
-            ("views", layout.poses[ground.rows, :2], (0.2, 0.6, 1.0)),
-        ):
+        views, obstacles = layout.poses[layout.components == part, :2], np.zeros((0, 2))
+        if len(views) <= _MOST_SCANS:
+            obstacles = (ground := atlas.ground(part)).lattice.points(np.argwhere(ground.seen.taken > 0.45))
+        for name, points, (r, g, b) in (("obstacles", obstacles, (0.7, 0.7, 0.7)), ("views", views, (0.2, 0.6, 1.0))):
             marker = Marker(header=markers[0].header, ns=name, id=part, type=Marker.POINTS)
             marker.scale.x = marker.scale.y = 0.1
             marker.color, marker.pose.position.z = ColorRGBA(r=r, g=g, b=b, a=1.0), -PART_DROP_M * part

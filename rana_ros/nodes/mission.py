@@ -85,12 +85,10 @@ class Mission:
         """Take the worker's answer if there is one, and give it the newest frame."""
         sensors = self._parts.rig.sensors
         if sensors.epoch != self._epoch:
-            self._epoch, self._jumped, self._seen, self._helm = (
-                sensors.epoch,
-                True,
-                self._seen[:0],
-                Helm(self._settings),
-            )
+            self._epoch = sensors.epoch
+            self._jumped = True
+            self._seen = self._seen[:0]
+            self._helm = Helm(self._settings)
         if self._thinking and self._thinking.done():
             answer, self._thinking = self._thinking.result(), None
             if end := self._take(answer):

@@ -38,10 +38,8 @@ class Node(StoreNode):
         self._ticks = self.get_clock() if self.get_parameter("use_sim_time").value else self.steady
         self._mission: Mission | None = None
         self._rig = Rig(self, self.settings, self._now_s, lambda _: self._exchange(), self._finish)
-        goals, displays = (
-            Goals(self.settings, vision, WordModels(self.settings.models), retrieval, self._store),
-            Displays(self, retrieval),
-        )
+        goals = Goals(self.settings, vision, WordModels(self.settings.models), retrieval, self._store)
+        displays = Displays(self, retrieval)
         self._parts = Parts(self._rig, goals, brain, displays, self._now_s, self._submit)
         self._preview = Preview(self, self._rig.sensors, goals, displays)
         self._worker, self._answered = ThreadPoolExecutor(1), self.create_guard_condition(self._exchange)

@@ -38,10 +38,8 @@ class _Batch:
         self.views = views = [*firsts, *seconds]
         self.own = np.arange(len(views))[:, None]
         self.other = np.roll(self.own, len(firsts))
-        self.patches, self.sights = (
-            np.stack([view.patches for view in views]),
-            np.stack([view.sights for view in views]),
-        )
+        self.patches = np.stack([view.patches for view in views])
+        self.sights = np.stack([view.sights for view in views])
         self.keypoints = np.stack([view.keypoints for view in views])
         self.keypoint_sights, self.keypoint_sigmas = map(
             np.stack, zip(*(view.lifted_keypoints for view in views), strict=True)

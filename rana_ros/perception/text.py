@@ -16,10 +16,8 @@ _BERT = 30522, 3829
 class Sentences:
     def __init__(self, settings: ModelSettings) -> None:
         bundle = Bundle(settings.sentences)
-        self._network, self._tokenizer = (
-            Network(bundle, "text.onnx", settings),
-            Tokenizer.from_buffer(bundle.read(TOKENIZER)),
-        )
+        self._network = Network(bundle, "text.onnx", settings)
+        self._tokenizer = Tokenizer.from_buffer(bundle.read(TOKENIZER))
         self._tokenizer.enable_padding()
 
     def __call__(self, texts: list[str]) -> Array:

@@ -8,6 +8,7 @@ from scipy.sparse import csr_matrix, vstack
 from scipy.sparse.csgraph import dijkstra
 
 from rana_ros.core.geometry import Array
+from rana_ros.core.graphs import follow
 from rana_ros.core.settings import ContextSettings
 from rana_ros.retrieval.index import Index
 from rana_ros.retrieval.library import Library
@@ -64,10 +65,7 @@ def dynamic_context(
 
     With no path, the two ends alone are written.
     """
-    path = [start]
-    while start < len(successors) and successors[path[-1]] >= 0:
-        path.append(int(successors[path[-1]]))
-    inner = path[1:-1]
+    inner = follow(successors, start)[1:-1] if start < len(successors) else []
     if len(inner) > size - 2:
         inner = [inner[i] for i in np.sort(rng.choice(len(inner), size - 2, replace=False))]
     return [start, *inner, goal, *previous[len(inner) + 2 : size]]
@@ -97,9 +95,7 @@ class Contexts:
         rows = [library.rows[view] for view in previous if view in library.rows]
         rows = rows or static_context(index, goal, settings)
         if settings.kind == "dynamic":
-            start, end = (
-                int(index.search(observation, 1)[1][0]),
-                self._nearest(goal.astype(np.float32).tobytes(), len(index)),
-            )
+            start = int(index.search(observation, 1)[1][0])
+            end = self._nearest(goal.astype(np.float32).tobytes(), len(index))
             rows = dynamic_context(self._successors(settings, len(index), end), start, end, rows, settings.size, rng)
         return [library.ids[row] for row in rows]

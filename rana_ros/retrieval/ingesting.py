@@ -13,7 +13,7 @@ from rana_ros.core.settings import IngestSettings
 from rana_ros.core.values import View
 from rana_ros.perception.vision import Vision
 from rana_ros.retrieval.atlas import Atlas
-from rana_ros.retrieval.gallery import Progress
+from rana_ros.retrieval.gallery import Progress, unwatched
 from rana_ros.retrieval.library import Library
 from rana_ros.retrieval.retriever import Retriever
 from rana_ros.retrieval.sieve import Sieve
@@ -106,7 +106,7 @@ class _Writer:
                 self.covered -= len(kept)
                 yield kept
                 kept = []
-                self._caught_up(lambda _: lambda *_: None)
+                self._caught_up(lambda _: unwatched)
             progress(done, len(trail))
         self.store.set_note(key, "done")
 

@@ -72,10 +72,8 @@ class Sync:
             self.close()
             raise RanaError(f"{store.folder} belongs to the site {joined}: give {self.site.name} a store of its own")
         store.set_note("site", self.site.name)
-        self._down, self._up = (
-            _Copier(self.site, store, self._fetch_features),
-            _Copier(store, self.site, lambda _: None),
-        )
+        self._down = _Copier(self.site, store, self._fetch_features)
+        self._up = _Copier(store, self.site, lambda _: None)
         self.received, self.sent = self._down.counts, self._up.counts
         self._offered, self._erased = 0, -1
 

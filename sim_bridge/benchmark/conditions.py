@@ -7,11 +7,11 @@ from typing import Any, Literal
 from pydantic import Field
 
 from rana_ros.core.errors import RanaError
-from rana_ros.core.settings import PACKAGE, Section, make_model, read_settings
+from rana_ros.core.files import read_settings
+from rana_ros.core.settings import PACKAGE, Section, make_model
 from sim_bridge.benchmark.episodes import Task
 from sim_bridge.benchmark.metrics import SUCCESS_M
-from sim_bridge.simulators.robots import RobotName
-from sim_bridge.simulators.world import SimName
+from sim_bridge.names import RobotName, SimName
 
 PRESETS = ("imagenav", "instance_imagenav", "objectnav", "objectnav_trained")
 MOST_VIEWS = 100_000

@@ -22,7 +22,7 @@ from rana_ros.navigation.journal import End
 from rana_ros.navigation.navigator import Navigator
 from rana_ros.perception.vision import Vision
 from rana_ros.retrieval.context import Contexts
-from rana_ros.retrieval.gallery import Progress
+from rana_ros.retrieval.gallery import Progress, unwatched
 from rana_ros.retrieval.library import Library
 from rana_ros.retrieval.retriever import Retriever
 from sim_bridge.benchmark.conditions import Conditions
@@ -50,7 +50,7 @@ Stage = Callable[[str], Progress]
 
 
 def quietly(name: str) -> Progress:
-    return lambda done, total: None
+    return unwatched
 
 
 class Trial:

@@ -12,8 +12,9 @@ from scipy.stats.contingency import crosstab
 
 from rana_ros.core.camera import Camera
 from rana_ros.core.errors import RanaError
+from rana_ros.core.files import read_yaml
 from rana_ros.core.geometry import Array
-from rana_ros.core.settings import Section, read_yaml
+from rana_ros.core.settings import Section
 from rana_ros.core.values import Place
 from rana_ros.language.navrag.describer import Describer
 from rana_ros.language.navrag.r2r import SUCCESS_M

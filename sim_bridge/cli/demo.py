@@ -11,8 +11,8 @@ import typer
 from rana_ros.cli import common
 from rana_ros.cli.go import describe, watch_mission
 from rana_ros.cli.report import report
-from sim_bridge.cli.options import RobotName, SimName
 from sim_bridge.cli.sim import connect_bridge, record_tour, wait_until_laid_out
+from sim_bridge.names import RobotName, SimName
 
 if TYPE_CHECKING:
     from rana_ros.nodes.client import Client

@@ -8,6 +8,7 @@ import typer
 from rana_ros.cli import common
 from rana_ros.core.errors import RanaError
 from sim_bridge.cli import options
+from sim_bridge.names import RobotName
 
 if TYPE_CHECKING:
     from sim_bridge.benchmark.runs import Job, Ledger, Run
@@ -42,7 +43,7 @@ def evaluate(
         Literal["linked", "static", "dynamic", "random", "none"] | None, typer.Option(help="As context.kind.")
     ] = None,
     robot: options.Robot = None,
-    store_robot: Annotated[options.RobotName | None, typer.Option(help="Another robot records the store.")] = None,
+    store_robot: Annotated[RobotName | None, typer.Option(help="Another robot records the store.")] = None,
     views: Annotated[int | None, typer.Option(help="The store's size. Default: 1,000.")] = None,
     tour: Annotated[bool | None, typer.Option("--tour", help="The store is one unbroken drive.")] = None,
     bare: Annotated[bool | None, typer.Option("--bare", help="The store has no odometry and no order.")] = None,

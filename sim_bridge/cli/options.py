@@ -1,18 +1,17 @@
 """Options that the simulator's verbs share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rana_ros.core.errors import RanaError
+from sim_bridge.names import RobotName, SimName
 
 if TYPE_CHECKING:
     from sim_bridge.benchmark.conditions import Conditions
     from sim_bridge.benchmark.episodes import Episode
 
-RobotName = Literal["paper", "turtlebot", "locobot"]
-SimName = Literal["embedded", "habitat"]
 Scenes = Annotated[
     list[str] | None,
     typer.Option("--scene", help="A mesh file, a folder of them, house:SEED or house:FIRST-LAST; repeatable."),

@@ -9,6 +9,7 @@ import typer
 from rana_ros.cli import common
 from rana_ros.core.errors import RanaError
 from sim_bridge.cli import options
+from sim_bridge.names import RobotName, SimName
 
 if TYPE_CHECKING:
     from rana_ros.core.settings import ModelSettings
@@ -24,7 +25,7 @@ def export(
     out: Annotated[Path, typer.Option(metavar="DIR")],
     episodes: Annotated[int, typer.Option(min=1, help="In all, shared among the scenes.")] = 20,
     seed: options.Seed = 0,
-    robot: options.RobotName = "paper",
+    robot: RobotName = "paper",
 ) -> None:
     """Write generated buildings as GLB files, and the episodes of `rana eval` as a Habitat dataset."""
     from sim_bridge.benchmark.datasets import write_dataset
@@ -54,7 +55,7 @@ def viewpoints(
     scene: options.Scenes,
     out: Annotated[Path, typer.Option(metavar="DIR")],
     seed: options.Seed = 0,
-    sim: options.SimName = "embedded",
+    sim: SimName = "embedded",
 ) -> None:
     """Sample NavRAG's navigation graph in each scene, and write it as a Matterport scan, for `rana describe`."""
     from rana_ros.language.navrag.graph import scan_name

@@ -10,7 +10,7 @@ import typer
 
 from rana_ros.cli import common
 from sim_bridge.cli import scenes
-from sim_bridge.cli.options import RobotName, SimName
+from sim_bridge.names import RobotName, SimName
 
 if TYPE_CHECKING:
     from rana_ros.nodes.client import Client

@@ -7,6 +7,7 @@ import typer
 
 from rana_ros.cli import common
 from sim_bridge.cli import options
+from sim_bridge.names import SimName
 from sim_bridge.training.recipe import Recipe
 
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ def _add_stage(stage: "Stage", purpose: str) -> None:
         changes: Annotated[
             list[str] | None, typer.Option("--change", metavar="NAME=VALUE", help="One line of the recipe; repeatable.")
         ] = None,
-        sim: Annotated[options.SimName | None, typer.Option(help="Default: the recipe's.")] = None,
+        sim: Annotated[SimName | None, typer.Option(help="Default: the recipe's.")] = None,
         config: common.ConfigOption = None,
         assignments: common.SetOption = None,
     ) -> None:

@@ -122,10 +122,8 @@ class HabitatWorld:
 
     def path(self, start: Spot, goal: Spot, margin_m: float) -> Array:
         """Habitat's paths touch every corner, so one that stays on a floor is found again on that floor's plan."""
-        corners, floor = (
-            from_y_up(self._call("corners", _theirs(start.point), _theirs(goal.point))),
-            self.floor(start.z),
-        )
+        corners = from_y_up(self._call("corners", _theirs(start.point), _theirs(goal.point)))
+        floor = self.floor(start.z)
         if np.abs(corners[:, 2] - start.z).max() < _LEVEL_M and floor.is_free(np.array([start, goal])).all():
             points = floor.drivable_paths(goal.pose, margin_m).path(start.pose)
             return np.column_stack([points, np.full(len(points), start.z)])

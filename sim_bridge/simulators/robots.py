@@ -1,7 +1,6 @@
 """The protocol's two robots and Habitat's for ObjectNav, and their odometry."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
 import numpy as np
 
@@ -30,7 +29,6 @@ class Robot:
         }
 
 
-RobotName = Literal["paper", "turtlebot", "locobot"]
 ROBOTS = {
     "paper": Robot(0.1, 1.5, Camera.from_hfov(224, 224, 90, 1.25)),
     "turtlebot": Robot(0.18, 0.45, Camera.from_hfov(300, 225, 69, 0.3)),

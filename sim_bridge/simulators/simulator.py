@@ -9,6 +9,7 @@ import numpy as np
 from rana_ros.core.camera import Camera
 from rana_ros.core.geometry import Array, Pose2, between, wrap
 from rana_ros.core.values import TURN_RAD, Frame, Motion, Tilt
+from sim_bridge.names import SimName
 from sim_bridge.simulators.buildings import load_scene
 from sim_bridge.simulators.embedded import EmbeddedWorld
 from sim_bridge.simulators.floor import Floor
@@ -18,7 +19,7 @@ from sim_bridge.simulators.person import Person
 from sim_bridge.simulators.renderer import SKY, Renderer
 from sim_bridge.simulators.robots import Odometry, Robot
 from sim_bridge.simulators.scene import Scene
-from sim_bridge.simulators.world import SimName, Spot, World
+from sim_bridge.simulators.world import Spot, World
 
 _ROUNDING_M = 1e-4
 _MOST_TILT_DEG = 60.0

@@ -1,6 +1,6 @@
 """The one interface of the simulators: a scene as a robot of one size finds it, with Z up."""
 
-from typing import Literal, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +10,6 @@ from rana_ros.core.geometry import Array, Pose2
 from rana_ros.core.values import Action
 from sim_bridge.simulators.floor import Floor
 
-SimName = Literal["embedded", "habitat"]
 FAR_M = 100.0
 """The depth of a pixel that sees nothing."""
 SETTLE_M = 0.5

@@ -7,8 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from rana_ros.core.architecture import Architecture
 from rana_ros.core.settings import Section
-from sim_bridge.simulators.robots import RobotName
-from sim_bridge.simulators.world import SimName
+from sim_bridge.names import RobotName, SimName
 
 _Commas = BeforeValidator(lambda value: value.split(",") if isinstance(value, str) else value)
 

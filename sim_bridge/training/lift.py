@@ -53,11 +53,9 @@ def losses(lift: Lift, views: Array, sources: Array, targets: Array, device: tor
     cells, seen = (torch.from_numpy(part).to(device) for part in true_matches(views, sources, targets))
     # A sample of each source's patches, mostly seen ones, teaches as much as all of them for a quarter of the work.
     pairs, sample = torch.arange(len(seen))[:, None], torch.multinomial(torch.where(seen, 4.0, 1.0), SAMPLED_PATCHES)
-    cells, seen, sampled = (
-        cells[pairs, sample],
-        seen[pairs, sample],
-        patches[torch.from_numpy(sources)[:, None], sample],
-    )
+    cells = cells[pairs, sample]
+    seen = seen[pairs, sample]
+    sampled = patches[torch.from_numpy(sources)[:, None], sample]
     # The target is spread over the four patches round the true point, which teaches positions finer than a patch.
     corner = cells.floor().clamp(max=GRID - 2)[:, :, None] + torch.tensor(
         [[0, 0], [1, 0], [0, 1], [1, 1]], device=device

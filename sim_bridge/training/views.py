@@ -11,9 +11,10 @@ from rana_ros.core.geometry import Array, Pose2, bearing, length, transform
 from rana_ros.core.shapes import BEAMS, DESCRIPTOR, GRID, KEYPOINTS, PATCHES, SCAN_RANGE_M, TOKEN, TOKEN_LIMIT
 from rana_ros.perception.encoder import Encoder
 from rana_ros.perception.keypoints import KEYPOINT, detect
+from sim_bridge.names import SimName
 from sim_bridge.simulators.embedded import EmbeddedWorld
 from sim_bridge.simulators.simulator import open_world
-from sim_bridge.simulators.world import SimName, Spot
+from sim_bridge.simulators.world import Spot
 
 GROUP = 8
 DEPTH_PX = 3 * GRID

@@ -60,8 +60,10 @@ class Describer:
 
     @property
     def behind(self) -> int:
-        """Views that have been laid out since the tree was built."""
-        return len(self.finder.retriever.atlas.layout.views) - (self.tree.views if self.tree else 0)
+        """Views that have been laid out since the tree was built. A scan's need no layout."""
+        retriever = self.finder.retriever
+        views = retriever.library.views if scan_file(self._store) else retriever.atlas.layout.views
+        return len(views) - (self.tree.views if self.tree else 0)
 
     @contextmanager
     def counting(self, tell: Callable[[str], None]) -> Iterator[None]:

@@ -17,7 +17,6 @@ from rana_ros.language.navrag.choosing import Chooser
 from rana_ros.language.navrag.model import Choice, Profile, Request
 from rana_ros.language.navrag.survey import Survey
 from rana_ros.language.navrag.tree import Level, Node, Tree
-from rana_ros.language.objects import detected_things
 from rana_ros.retrieval.gallery import Progress
 
 _OPEN, _MEANING = 0.58, 0.15
@@ -52,7 +51,7 @@ class Embedded:
         for label in sorted(
             {one.label for found in contents.values() for one in found.detections} & {*household().things}
         ):
-            for thing in detected_things(library, survey.atlas, contents, label, self._models.namer):
+            for thing in self._finder.things(survey.atlas, label):
                 seen = [one for view in thing.views[:3] for one in contents[library.rows[view]].detections]
                 colour = Counter(one.colour for one in seen if one.label == label).most_common(1)[0][0]
                 uses, place = household().things[label].uses, survey.view_of(thing)

@@ -9,6 +9,7 @@ from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import dijkstra
 
 from rana_ros.core.geometry import Array
+from rana_ros.core.graphs import follow
 
 DIRECTIONS = 6
 """The most views of a viewpoint."""
@@ -49,7 +50,4 @@ class Graph:
 
     def path(self, start: int, goal: int) -> list[int]:
         """Only the start, where there is no way."""
-        successors, path = dijkstra(self.lengths_m, indices=goal, return_predecessors=True)[1], [start]
-        while successors[path[-1]] >= 0:
-            path.append(int(successors[path[-1]]))
-        return path
+        return follow(dijkstra(self.lengths_m, indices=goal, return_predecessors=True)[1], start)

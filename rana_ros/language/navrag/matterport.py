@@ -42,10 +42,8 @@ def read_connectivity(path: Path) -> tuple[Graph, list[Entry]]:
     kept = [number for number, one in enumerate(entries) if one.included]
     if not kept or any(len(one.unobstructed) != len(entries) for one in entries):
         raise RanaError(f"{path} needs a viewpoint that is included, and an `unobstructed` value for every pair")
-    edges, entries = (
-        np.argwhere(np.array([one.unobstructed for one in entries])[kept][:, kept]),
-        [entries[i] for i in kept],
-    )
+    edges = np.argwhere(np.array([one.unobstructed for one in entries])[kept][:, kept])
+    entries = [entries[i] for i in kept]
     positions = np.array([one.matrix[:3, 3] for one in entries])
     return Graph(path.name.removesuffix(SUFFIX), [one.image_id for one in entries], positions, edges), entries
 

@@ -37,10 +37,8 @@ class Walls:
 
     @classmethod
     def of(cls, library: Library, layout: Layout, rows: Array) -> "Walls":
-        cameras, lattice = (
-            [layout.views[row].camera for row in rows],
-            Lattice.around(layout.poses[rows], CELL_M, REACH_M),
-        )
+        cameras = [layout.views[row].camera for row in rows]
+        lattice = Lattice.around(layout.poses[rows], CELL_M, REACH_M)
         seen = Evidence.of(
             lattice,
             compose(layout.poses[rows], [camera.mount for camera in cameras]),
