@@ -70,8 +70,7 @@ def named(maker, words, simulator):
 
 def episode_for(simulator, things, instance):
     chosen = [thing for thing in things if thing.category == CATEGORY]
-    # The third is in a wall unit, and its photo is known to be taken for another black screen in the same room.
-    episodes = ThingEpisodes(simulator.world, simulator.robot.camera, chosen[:2] if instance else chosen, HOUSE)
+    episodes = ThingEpisodes(simulator.world, simulator.robot.camera, chosen, HOUSE)
     return episodes.draw(np.random.default_rng(0), instance, (2, 5))
 
 

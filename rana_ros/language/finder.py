@@ -101,10 +101,10 @@ class Finder:
     def by_photo(self, image: Array, camera: Camera | None) -> Found:
         library = self.retriever.library
         library.require_views()
-        things = instance_things(library, self.retriever.atlas, image, self.models.namer)
-        return Found(
-            things=things, scale=self.scale(camera), reason="" if things else "no stored view shows that thing"
-        )
+        box = self.models.detector.subject(image)
+        things = instance_things(library, self.retriever.atlas, image, box, self.models.namer)
+        reason = "" if things else "no stored view shows that thing"
+        return Found(things=things, scale=self.scale(camera), reason=reason, box=box.tolist())
 
     def scale(self, camera: Camera | None) -> float:
         return self.retriever.atlas.layout.scale(camera) if camera else 1.0

@@ -1,9 +1,11 @@
 """Finding the thing in the middle of a photo, which came from any camera, in other pictures."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rana_ros.core.camera import Camera
 from rana_ros.core.geometry import Array, length
@@ -18,13 +20,15 @@ from rana_ros.retrieval.library import Library
 
 ZOOMS = (1.0, 0.7, 0.45)
 """A photo shows its thing larger than most views do, so it is also encoded shrunk."""
-_MIDDLE = 0.3
+_CORE, _THING_SHARE = 0.7, 0.5
+"""The part of the thing's box that gives its place, and the share of the score that is the box's alone."""
 _SEARCHED, _COMPARED, _MOST_THINGS = 1000, 60, 3
-_LEAST_SCORE, _RIVAL_SHARE = 0.25, 0.85
+_LEAST_SCORE, _RIVAL_SHARE = 0.29, 0.85
 """A place that does not show the thing seldom reaches the first."""
+_LEAST_ALONE, _ALONE_SHARE, _ELSEWHERE_M = 0.22, 0.6, 1.5
+"""A match of the walls and floor is as good in other places, so one that stands alone may be weaker."""
 _SURE_SCORE, _LEAST_KINSHIP = 0.45, 0.45
-"""A weaker match may be of the walls and floor alone, so SigLIP must also take both for one kind of thing."""
-_PHOTO_MIDDLE = np.array([[0.3, 0.3, 0.7, 0.7]])
+"""Below the first, SigLIP must also take both for one kind of thing."""
 _LIVE_SHARES = np.array([0.45, 0.7])
 _COLOUR_SLACK = 0.5
 _LEAST_COSINE, _SLACK_PATCHES = 0.45, 1.6
@@ -32,20 +36,22 @@ _LEAST_COSINE, _SLACK_PATCHES = 0.45, 1.6
 
 @dataclass(frozen=True)
 class _Zoom:
-    """The patches that the photo fills. `off_centre` is 1 at the middle of its edges."""
+    """The patches that the photo fills. `off_centre` is 1 at the middle of the edges of the thing's box."""
 
     codes: Array
     colours: Array
     cells: Array
     off_centre: Array
+    lower: Array
+    """Those low in the box, where something often stands before the thing."""
 
-    @property
+    @cached_property
     def weights(self) -> Array:
-        weights = 0.25 + np.exp(-((self.off_centre / 0.6) ** 2))
-        return np.asarray(weights / weights.sum())
+        inside = np.exp(-((self.off_centre / 0.9) ** 4)) + 1e-9
+        return np.asarray(_THING_SHARE * inside / inside.sum() + (1 - _THING_SHARE) / len(inside))
 
     def match(self, other: Features, codes: Array) -> tuple[float, Array]:
-        """The share of the photo whose partners agree on one mapping and in colour, and the partners of its middle."""
+        """The share of the photo whose partners agree on one mapping and in colour, and the thing's partners."""
         cosines = self.codes @ codes.T
         partners, best = cosines.argmax(1), cosines.max(1)
         kept = (best > _LEAST_COSINE) & (best > cosines.max(0)[partners] - 0.1)
@@ -56,23 +62,27 @@ class _Zoom:
         if mapping is None or not _is_plausible(mapping[:, :2]):
             return 0.0, partners[:0]
         agree = kept & (length(self.cells @ mapping[:, :2].T + mapping[:, 2] - targets) < _SLACK_PATCHES)
-        if (middle := agree & (self.off_centre < 2 * _MIDDLE)).sum() < 3:
+        if (thing := agree & (self.off_centre < 1)).sum() < 3:
             return 0.0, partners[:0]
         tints = self.colours - other.patches[partners, COLOUR]
         alike = np.exp(-((tints - np.median(tints[agree], axis=0)) ** 2).mean(1) / _COLOUR_SLACK**2)
         score = float(self.weights @ (agree * alike * (best - _LEAST_COSINE)) / (1 - _LEAST_COSINE))
-        return score, partners[middle & (self.off_centre <= max(_MIDDLE, np.sort(self.off_centre[middle])[2]))]
+        thing = upper if (upper := thing & ~self.lower).sum() >= 3 else thing
+        return score, partners[thing & (self.off_centre <= max(_CORE, np.sort(self.off_centre[thing])[2]))]
 
 
 class Instance:
-    def __init__(self, image: Array, vision: Vision) -> None:
+    def __init__(self, image: Array, box: ArrayLike, vision: Vision) -> None:
+        """The `box` is round the thing, as a detection's."""
+        low, high = np.reshape(box, (2, 2))
         camera, self._zooms = Camera.from_hfov(IMAGE_PX, IMAGE_PX, 70, 1.2), list[_Zoom]()
         for zoom in ZOOMS[::-1]:
             canvas, half = _shrunk(image, zoom)
-            shares = np.abs(CELLS + 0.5 - GRID / 2) / (GRID * half)
-            inside, self.features = (shares < 1).all(1), vision.encode(canvas, camera)
-            parts = _codes(self.features), self.features.patches[:, COLOUR], CELLS.astype(np.float32), length(shares)
-            self._zooms.append(_Zoom(*(part[inside] for part in parts)))
+            shares = (CELLS + 0.5 - GRID / 2) / (GRID * half)
+            inside, self.features = (np.abs(shares) < 1).all(1), vision.encode(canvas, camera)
+            in_box = (shares + 1 - low - high) / (high - low)
+            parts = _codes(self.features), self.features.patches[:, COLOUR], CELLS.astype(np.float32), length(in_box)
+            self._zooms.append(_Zoom(*(part[inside] for part in (*parts, in_box[:, 1] > 0.2))))
 
     def likeness(self, other: Features) -> float:
         """Quick, for a shortlist: how well the photo's patches find partners, wherever they lie."""
@@ -125,10 +135,10 @@ def instance_views(library: Library, instance: Instance) -> list[tuple[int, Glim
     return [(row, glimpse) for row, glimpse in glimpses if glimpse]
 
 
-def instance_things(library: Library, atlas: Atlas, image: Array, namer: Namer) -> list[Thing]:
+def instance_things(library: Library, atlas: Atlas, image: Array, box: Array, namer: Namer) -> list[Thing]:
     """The likeliest first."""
-    groups = group(atlas, instance_views(library, Instance(image, library.vision)))
-    kinds, things = namer(image, _PHOTO_MIDDLE).things[0], list[Thing]()
+    groups = group(atlas, instance_views(library, Instance(image, box, library.vision)))
+    kinds, things = namer(image, box[None]).things[0], list[Thing]()
 
     def is_kin(row: int, glimpse: Glimpse) -> bool:
         seen = namer(library.image(library.ids[row]), glimpse.box[None]).things[0]
@@ -136,7 +146,10 @@ def instance_things(library: Library, atlas: Atlas, image: Array, namer: Namer) 
 
     scored = sorted(((np.sort(one.scores)[-2:].sum() / 2, one) for one in groups), key=lambda pair: -pair[0])
     for score, found in scored[: 2 * _MOST_THINGS]:
-        if score > max(_LEAST_SCORE, _RIVAL_SHARE * things[0].score if things else 0):
+        alone = all(
+            other < _ALONE_SHARE * score for other, one in scored if length(one.centre - found.centre) > _ELSEWHERE_M
+        )
+        if score > max(_LEAST_ALONE if alone else _LEAST_SCORE, _RIVAL_SHARE * things[0].score if things else 0):
             best = found.best(_RIVAL_SHARE)
             if score > _SURE_SCORE or any(map(is_kin, best.rows[:2], best.glimpses)):
                 things.append(to_thing(atlas, best, float(score)))

@@ -36,6 +36,8 @@ class Found:
     reason: str = ""
     indexing: bool = False
     """The answer would not yet be worth acting on."""
+    box: Sequence[float] = ()
+    """Round the thing in a photo: left, top, right and bottom, as shares of it."""
 
 
 class Finding(Protocol):

@@ -21,7 +21,9 @@ class Lookup:
         self._finder = Finder(Retriever(library), self._models, settings.objects)
 
     def by_photo(self, image: Array, count: int) -> Scored:
-        seen = instance_views(self._library, Instance(image, self._library.vision))
+        seen = instance_views(
+            self._library, Instance(image, self._models.detector.subject(image), self._library.vision)
+        )
         return self._best({row: glimpse.score for row, glimpse in seen}, count)
 
     def by_words(self, words: str, count: int, progress: Progress) -> tuple[Scored, str]:

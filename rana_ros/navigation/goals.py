@@ -34,7 +34,8 @@ class GoalMaker:
         return PhotoGoal(self.retrieval.picture(view), self.vision, self.retrieval, view)
 
     def of_instance(self, image: Array, robot_camera: Camera) -> Goal:
-        found, instance = self.finding.by_photo(image, robot_camera), Instance(image, self.vision)
+        found = self.finding.by_photo(image, robot_camera)
+        instance = Instance(image, found.box, self.vision)
 
         def spot(view: Picture) -> list[Glimpse]:
             return instance_glimpses(instance, view.features, found.things[0].score)

@@ -8,21 +8,26 @@ import numpy as np
 
 from rana_ros.core.geometry import ORIGIN, Array, Pose2, bearing, between, compose, invert, length, transform, travel
 from rana_ros.core.settings import RobotSettings
+from rana_ros.core.shapes import BEAMS
 from rana_ros.core.values import Outcome, Place
 from rana_ros.language.interface import Found, Thing
 from rana_ros.language.things import STAND_M, Glimpse
 from rana_ros.navigation.consensus import Cluster, find
 from rana_ros.navigation.journal import End
 from rana_ros.navigation.localiser import Localiser
-from rana_ros.perception.features import Picture
+from rana_ros.perception.features import Features, Picture
 from rana_ros.retrieval.interface import Retrieval, Surroundings
 
 Spotter = Callable[[Picture], list[Glimpse]]
 """The glimpses of the thing in a frame, with scores from 0 to 1."""
 ARRIVED_M, CLOSE_ENOUGH_M = 0.85, 0.92
 """From the middle of the base to the thing's surface. The head sees a little too far past thin things."""
+_RAISED_M, _RAISED_NEARER_M = 0.65, 0.12
+"""A thing wholly so high stands on or behind furniture, whose range it can borrow, so the robot goes nearer."""
+_MOST_GAP_M = 0.6
+"""Where the ground is clear for so much further than the thing, it is not there."""
 MOST_TRIED = 6
-_FACING_RAD = 0.3
+_FACING_RAD, _AHEAD_RAD = 0.3, 0.5
 _WATCHED_M, _MEASURED_M = 3.2, 2.2
 """The robot looks for a thing from the first distance, and trusts its own range to it from the second."""
 _AIM_M = 0.6
@@ -32,7 +37,7 @@ _CENTRE_SLACK_M, _MOST_HIDDEN_M = 0.2, 0.3
 _CONVINCING = 1.5
 """The sum of the scores of the robot's own glimpses."""
 _SURE_M, _SURE_SCORE = 3.0, 0.65
-"""The detector's mistakes seldom survive a close look."""
+"""The detector's mistakes seldom survive a close look, and a far one may put a thing behind a wall."""
 _ROUTED = 18
 
 
@@ -54,6 +59,14 @@ class _Option:
     lookout: bool = False
 
 
+def _clear_ahead_m(features: Features) -> float:
+    """To the nearest thing in the middle of the frame, on the ground or above it."""
+    sights, bearings = features.sights, features.camera.bearings(BEAMS)
+    above = (np.abs(bearing(sights)) < _AHEAD_RAD) & (sights[:, 2] + features.camera.mount_height_m > 0.3)
+    on_the_ground_m = np.exp(features.scan[np.abs(bearings) < _AHEAD_RAD, 0])
+    return float(np.append(length(sights[above]), on_the_ground_m).min()) + features.camera.mount_forward_m
+
+
 class ThingGoal:
     at_photo, reach_m = False, 0.2
 
@@ -70,7 +83,7 @@ class ThingGoal:
         self._odom = self._seen_at = ORIGIN
         self._stored: tuple[Array, Array] | None = None
         self._here: Place | None = None
-        self.in_sight, self.places_tried = False, 0
+        self.in_sight, self.places_tried, self._clear_m, self._out_of_reach = False, 0, 0.0, False
 
     def move(self, odom: Pose2) -> None:
         self._odom = odom
@@ -81,6 +94,7 @@ class ThingGoal:
 
     def look(self, view: Picture, odom: Pose2, localiser: Localiser) -> None:
         self._odom, self._seen_at, self._here, self.in_sight = odom, odom, localiser.here, False
+        self._clear_m = _clear_ahead_m(view.features) * self._found.scale
         if not (self._here and self._options):
             return
         if not self._sorted:
@@ -175,29 +189,37 @@ class ThingGoal:
         """The front of a large thing is below a close frame, so by default it may look a little further."""
         if (side := self._side()) is None:
             return False
-        within_m = within_m or CLOSE_ENOUGH_M + float(np.clip(self._options[0].thing.radius_m - 0.4, 0, 0.2))
-        sure = not self._any or any(
-            one.range_m < _SURE_M and one.glimpse.score > _SURE_SCORE for one in self._glimpses()
-        )
-        return sure and bool(length(side) < within_m + self._wider_m)
+        large_m = 0.0 if self._nearer_m else float(np.clip(self._options[0].thing.radius_m - 0.4, 0, 0.2))
+        within_m = within_m or CLOSE_ENOUGH_M + large_m
+        least = _SURE_SCORE if self._any else 0.0
+        sure = any(one.range_m < _SURE_M and one.glimpse.score > least for one in self._glimpses())
+        return sure and bool(length(side) < within_m + self._wider_m - self._nearer_m)
 
     @property
     def _wider_m(self) -> float:
         """A large robot cannot stand so near."""
         return max(0.0, self._robot.radius_m - 0.25)
 
+    @property
+    def _nearer_m(self) -> float:
+        lowest_m = np.median([np.percentile(one.glimpse.points[:, 2], 10) for one in self._glimpses()])
+        return _RAISED_NEARER_M * bool(lowest_m > _RAISED_M)
+
+    def _faces_it(self) -> bool:
+        return abs(self.turn_rad) < _FACING_RAD and self._clear_m < CLOSE_ENOUGH_M + self._wider_m + _MOST_GAP_M
+
     def arrived(self) -> bool:
-        return self.matched(ARRIVED_M) and abs(self.turn_rad) < _FACING_RAD
+        return self.matched(ARRIVED_M) and self._faces_it()
 
     def close_enough(self) -> bool:
-        return self.matched() and abs(self.turn_rad) < _FACING_RAD
+        return self.matched() and self._faces_it()
 
     def hypotheses(self) -> list[Cluster]:
         if self.places_tried >= MOST_TRIED or not self._options:
             return []
         places, side = [one.place for one in self._options], self._side()
         if side is not None and self._here and length(side) < _MEASURED_M:
-            gap_m = 0.0 if self.matched(ARRIVED_M) else length(side) - _AIM_M - self._wider_m
+            gap_m = 0.0 if self.matched(ARRIVED_M) else length(side) - _AIM_M - self._wider_m + self._nearer_m
             stand = Pose2.at(side * gap_m / length(side), float(bearing(side)))
             places[0] = self._here.moved(between(self._seen_at, self._odom)).moved(stand)
         components, poses = find(self._retrieval, places)
@@ -212,6 +234,7 @@ class ThingGoal:
         self.places_tried, convinced = self.places_tried + 1, self._convinced()
         others = [one for one in self._options if one.thing is left.thing and one is not left and not one.lookout]
         if convinced:
+            self._out_of_reach |= self.matched(_MEASURED_M) and not self.matched()
             self._options.remove(left)
         elif left.thing not in self._looked_out:
             self._look_out_for(left.thing)
@@ -224,5 +247,7 @@ class ThingGoal:
     def failure(self, first: End | None) -> End:
         if first and first.outcome is Outcome.BLOCKED:
             return first
+        if self._out_of_reach:
+            return End(Outcome.BLOCKED, "the thing was seen, but the robot could not get within a metre of it")
         missed = "the thing was not seen again where the store has it"
         return End(Outcome.GOAL_NOT_FOUND, missed if self._found.things else self._found.reason)

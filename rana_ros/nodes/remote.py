@@ -1,6 +1,7 @@
 """`Retrieval` and `Finding`, served by the retrieval node. Call it from a thread other than the one that spins."""
 
 from collections.abc import Sequence
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -91,4 +92,4 @@ class RemoteRetrieval:
             Thing(to_place(one.centre), one.radius_m, one.score, [*map(to_place, one.stands)], one.views)
             for one in answer.things
         ]
-        return Found(answer.label, things, answer.views, [*answer.scores], answer.scale, answer.reason, answer.indexing)
+        return replace(Found(*(getattr(answer, field.name) for field in fields(Found))), things=things)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from rana_ros.core.bundle import Bundle, sha256
-from rana_ros.core.geometry import Array
+from rana_ros.core.geometry import Array, length
 from rana_ros.core.settings import ModelSettings
 from rana_ros.core.shapes import DETECTOR_PX
 from rana_ros.perception.namer import WHOLE, Namer
@@ -15,6 +15,7 @@ from rana_ros.perception.runtime import Network, precision
 _LEAST_OBJECTNESS, _MOST_OVERLAP = 0.03, 0.6
 """DETR boxes most furniture even when it thinks that the box holds nothing."""
 _LEAST_SHARE = 0.3
+_LEAST_FIT, _MIDDLE = 0.12, (0.3, 0.3, 0.7, 0.7)
 _DETR_ALONE = 8
 """The power that puts its chances, which are too sure, on the scale of the other scores."""
 _GRAIN = np.random.default_rng(0).normal(0, 4, (DETECTOR_PX, DETECTOR_PX, 1)).astype(np.float32)
@@ -58,6 +59,13 @@ class Detector:
             if (label := self._labels[kind])
         ]
         return Contents(detections, dict(zip(self._namer.rooms, named.rooms[0].round(3).tolist(), strict=True)))
+
+    def subject(self, image: Array) -> Array:
+        """The box of what a photo was taken of, whether it has a name or not: near the middle, and of a fair size."""
+        chances, boxes = self._propose(image)
+        off_centre, areas = length(boxes[:, :2] + boxes[:, 2:] - 1) / 2, (boxes[:, 2:] - boxes[:, :2]).prod(1)
+        fits = chances.sum(1) ** 0.25 * np.exp(-((off_centre / 0.2) ** 2) - (np.log(areas / 0.3 + 1e-9) / 2) ** 2)
+        return np.asarray(boxes[fits.argmax()] if fits.max(initial=0) > _LEAST_FIT else _MIDDLE, float)
 
     def _propose(self, image: Array) -> tuple[Array, Array]:
         method = cv2.INTER_AREA if min(image.shape[:2]) > DETECTOR_PX else cv2.INTER_CUBIC
