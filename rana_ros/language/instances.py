@@ -42,8 +42,6 @@ class _Zoom:
     colours: Array
     cells: Array
     off_centre: Array
-    lower: Array
-    """Those low in the box, where something often stands before the thing."""
 
     @cached_property
     def weights(self) -> Array:
@@ -67,7 +65,6 @@ class _Zoom:
         tints = self.colours - other.patches[partners, COLOUR]
         alike = np.exp(-((tints - np.median(tints[agree], axis=0)) ** 2).mean(1) / _COLOUR_SLACK**2)
         score = float(self.weights @ (agree * alike * (best - _LEAST_COSINE)) / (1 - _LEAST_COSINE))
-        thing = upper if (upper := thing & ~self.lower).sum() >= 3 else thing
         return score, partners[thing & (self.off_centre <= max(_CORE, np.sort(self.off_centre[thing])[2]))]
 
 
@@ -80,9 +77,9 @@ class Instance:
             canvas, half = _shrunk(image, zoom)
             shares = (CELLS + 0.5 - GRID / 2) / (GRID * half)
             inside, self.features = (np.abs(shares) < 1).all(1), vision.encode(canvas, camera)
-            in_box = (shares + 1 - low - high) / (high - low)
-            parts = _codes(self.features), self.features.patches[:, COLOUR], CELLS.astype(np.float32), length(in_box)
-            self._zooms.append(_Zoom(*(part[inside] for part in (*parts, in_box[:, 1] > 0.2))))
+            off_centre = length((shares + 1 - low - high) / (high - low))
+            parts = _codes(self.features), self.features.patches[:, COLOUR], CELLS.astype(np.float32), off_centre
+            self._zooms.append(_Zoom(*(part[inside] for part in parts)))
 
     def likeness(self, other: Features) -> float:
         """Quick, for a shortlist: how well the photo's patches find partners, wherever they lie."""

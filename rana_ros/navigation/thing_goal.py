@@ -22,7 +22,7 @@ Spotter = Callable[[Picture], list[Glimpse]]
 """The glimpses of the thing in a frame, with scores from 0 to 1."""
 ARRIVED_M, CLOSE_ENOUGH_M = 0.85, 0.92
 """From the middle of the base to the thing's surface. The head sees a little too far past thin things."""
-_RAISED_M, _RAISED_NEARER_M = 0.65, 0.12
+_RAISED_M, _RAISED_NEARER_M = 0.6, 0.12
 """A thing wholly so high stands on or behind furniture, whose range it can borrow, so the robot goes nearer."""
 _MOST_GAP_M = 0.6
 """Where the ground is clear for so much further than the thing, it is not there."""
