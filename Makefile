@@ -2,6 +2,7 @@
 PYTHON ?= python3
 TORCH ?= torch==2.13.0
 RUNTIME ?= cpu
+NUMPY ?= numpy
 VENV := $(CURDIR)/.venv
 SHELL := bash
 export PATH := $(VENV)/bin:$(PATH)
@@ -24,7 +25,7 @@ $(if $(ROS_WHEELS),sed -i '/INTERFACE_INCLUDE_DIRECTORIES/s/".*"/""/' .venv/shar
 ln -sfr launch/*.launch.py .venv/share/rana_ros/launch
 endef
 
-.PHONY: setup robot demo test lint interfaces models captioner
+.PHONY: setup robot demo test test-timed test-others test-core lint interfaces models captioner
 
 setup: .venv/.packages
 	@$(MAKE) --no-print-directory -j2 models captioner interfaces
@@ -46,12 +47,25 @@ robot: .venv/.created
 demo: setup
 	.venv/bin/rana demo
 
-# Tests that run nodes in real time get the processors to themselves.
-REAL_TIME := test/test_nodes.py test/test_safety.py test/test_launch.py
+# Tests that wait on a clock run one at a time. The others take what those leave of the processors.
+TIMED := $(patsubst %,test/test_%.py,nodes safety launch fleet growth served store evaluation)
 test: .venv/.packages
-	@$(MAKE) --no-print-directory -j2 models captioner lint interfaces .venv/clip
-	OMP_NUM_THREADS=1 .venv/bin/pytest -n 2 --dist loadfile $(addprefix --ignore=,$(REAL_TIME))
-	.venv/bin/pytest $(REAL_TIME)
+	@$(MAKE) --no-print-directory -j2 models interfaces
+	@$(MAKE) --no-print-directory -j2 --output-sync test-timed test-others
+
+test-timed:
+	OMP_NUM_THREADS=1 .venv/bin/pytest $(TIMED)
+
+test-others:
+	nice -n 19 $(MAKE) --no-print-directory lint .venv/clip
+	OMP_NUM_THREADS=1 nice -n 19 .venv/bin/pytest -n 2 --dist loadfile $(addprefix --ignore=,$(TIMED))
+
+# What needs neither ROS nor PyTorch, under another Python: make test-core PYTHON=python3.10 NUMPY='numpy<2'
+CORE := $(patsubst %,test/test_%.py,arrival camera cli context geometry layout motion perception recordings settings store*)
+test-core: models
+	$(PYTHON) -m venv --clear .venv/core
+	.venv/core/bin/pip install $(PIP_FLAGS) "$(NUMPY)" -e ".[cpu,sim]" hypothesis pytest
+	OMP_NUM_THREADS=1 .venv/core/bin/pytest $(CORE)
 
 lint: .venv/.packages
 	.venv/bin/ruff check . scripts/*

@@ -3,13 +3,12 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from importlib.util import find_spec
 from pathlib import Path
 
-import debit
 import numpy as np
 import pytest
-import torch
 from filelock import FileLock
 from hypothesis import settings
 from PIL import Image
@@ -41,6 +40,13 @@ settings.load_profile("seeded")
 
 ROOT = Path(__file__).parents[1]
 HOUSE = "house:9000"
+
+
+def until(condition, timeout_s=60):
+    deadline_s = time.monotonic() + timeout_s
+    while not condition():
+        assert time.monotonic() < deadline_s, "it never happened"
+        time.sleep(0.02)
 
 
 @pytest.fixture(scope="session")
@@ -90,6 +96,9 @@ def brain(vision):
 @pytest.fixture(scope="session")
 def debit_file(tmp_path_factory):
     """DEBiT-tiny in the official layout, with made-up weights."""
+    import debit  # Here, so that the tests of the core need no PyTorch.
+    import torch
+
     path = tmp_path_factory.mktemp("debit") / "debit_tiny.pth"
     torch.save({"state_dict": debit.state_dict("tiny"), "extra_state": {"step": 1}}, path)
     return path

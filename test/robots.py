@@ -4,7 +4,7 @@ import shutil
 import time
 from contextlib import contextmanager
 
-from conftest import HOUSE
+from conftest import HOUSE, until
 from geometry_msgs.msg import Twist, TwistStamped
 
 from rana_ros.nodes.client import Client
@@ -13,13 +13,6 @@ from sim_bridge.processes import Nodes
 from sim_bridge.simulators.robots import ROBOTS
 
 EPISODE = 0
-
-
-def until(condition, timeout_s=60):
-    deadline_s = time.monotonic() + timeout_s
-    while not condition():
-        assert time.monotonic() < deadline_s, "it never happened"
-        time.sleep(0.02)
 
 
 class Robot:

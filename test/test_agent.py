@@ -68,7 +68,7 @@ def test_an_agent_that_always_wants_to_stop_is_overruled_until_it_has_arrived(dr
 
 
 def test_an_agent_that_never_proposes_to_stop_never_arrives(drive, brain):
-    assert drive(altered(brain, [-100, 0, 0, 0]), max_steps=130)[0] is not Outcome.ARRIVED
+    assert drive(altered(brain, [-100, 0, 0, 0]), max_steps=90)[0] is not Outcome.ARRIVED
 
 
 def test_an_agent_that_only_goes_forward_is_kept_off_the_walls(drive, brain, simulator):

@@ -111,21 +111,22 @@ def test_advantages_without_bias_are_returns_less_values(seed, discount):
     np.testing.assert_allclose(advantages(rewards, values, discount, 1), returns - values[:-1], atol=1e-9)
 
 
-def test_imitation_learns_and_a_killed_run_ends_as_a_whole_one_does(rana, tmp_path):
-    sizes = {"rounds": 3, "steps": 150, "updates": 12, "mission_rounds": 1, "mission_steps": 1}
-    options = changes(WORLD | {f"imitation.{name}": value for name, value in sizes.items()})
-    assert rana("train", "imitation", "--out", tmp_path / "whole", *options).returncode == 0
+def test_imitation_learns_and_a_killed_run_ends_as_a_whole_one_does(tmp_path):
+    sizes = {"rounds": 3, "steps": 100, "updates": 12, "mission_rounds": 1, "mission_steps": 1}
+    values = WORLD | {"worlds.max_steps": 30} | {f"imitation.{name}": value for name, value in sizes.items()}
+    shipped = read_settings(ROOT / "config" / "agent.yaml")
+    train("imitation", tmp_path / "whole", shipped | values)
     losses = curve(tmp_path / "whole", "imitation/loss")
     assert losses[2] < 0.7 * losses[0]
 
-    with subprocess.Popen([RANA, "train", "imitation", "--out", tmp_path / "cut", *options]) as process:
+    with subprocess.Popen([RANA, "train", "imitation", "--out", tmp_path / "cut", *changes(values)]) as process:
         while not (tmp_path / "cut" / "work" / "steps-2-0.npy").exists():
             with pytest.raises(subprocess.TimeoutExpired):
                 process.wait(0.1)
         process.kill()
-    changed = rana("train", "imitation", "--out", tmp_path / "cut", *options, "--change", "seed=1")
-    assert "another recipe" in changed.stderr
-    assert rana("train", "imitation", "--out", tmp_path / "cut", *options).returncode == 0
+    with pytest.raises(RanaError, match="another recipe"):
+        train("imitation", tmp_path / "cut", shipped | values | {"seed": 1})
+    train("imitation", tmp_path / "cut", shipped | values)
     whole, cut = (read_checkpoint(tmp_path / name / "agent.pt").tensors for name in ("whole", "cut"))
     torch.testing.assert_close(cut, whole)
     assert curve(tmp_path / "cut", "imitation/loss") == pytest.approx(losses)

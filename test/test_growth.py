@@ -6,8 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from conftest import HOUSE
-from robots import until
+from conftest import HOUSE, until
 
 from rana_ros.camera.images import to_jpeg
 from rana_ros.core.camera import Camera

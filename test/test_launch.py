@@ -6,8 +6,7 @@ import subprocess
 from contextlib import contextmanager
 
 import pytest
-from conftest import HOUSE
-from robots import until
+from conftest import HOUSE, until
 
 from rana_ros.core.values import Outcome
 from rana_ros.nodes.client import Client

@@ -1,6 +1,7 @@
 """Layouts from made-up drives, whose truth is known."""
 
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,12 +9,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rana_ros.core.camera import Camera
-from rana_ros.core.geometry import Pose2, between, compose, length
+from rana_ros.core.geometry import Pose2, between, compose, length, travel
+from rana_ros.core.shapes import BEAMS
 from rana_ros.core.values import View
-from rana_ros.retrieval import atlas
+from rana_ros.retrieval import atlas, gallery
 from rana_ros.retrieval.atlas import Atlas
+from rana_ros.retrieval.interface import Surroundings
 from rana_ros.retrieval.layout import build_layout
 from rana_ros.retrieval.library import Library
+from rana_ros.retrieval.routing import plan_route
+from rana_ros.store import derived
 from rana_ros.store.store import Store
 
 CAMERA = Camera.from_hfov(224, 224, 90, 1)
@@ -108,3 +113,35 @@ def test_a_kept_layout_opens_as_it_was_solved_and_is_extended(toured, vision, tm
     assert Atlas(library, afresh=True).layout.extended == Atlas(library).layout.extended == 0
     library.store.forget([library.views[5].id])
     assert library.views[5].id not in [row[0] for row in library.derived.poses()]
+
+
+@pytest.mark.parametrize(("goal", "length_m", "whole"), [(40, 10, False), (-1, 110, True)])
+def test_a_route_in_a_large_site_is_planned_on_as_little_ground_as_holds_it(monkeypatch, goal, length_m, whole):
+    """The drive is a long U, so the way between its two ends leaves any box round them."""
+    monkeypatch.setattr(atlas, "_SMALL_M2", 100)
+    true = np.vstack([straight(0, 0, 200), straight(50, 0, 40, np.pi / 2), straight(50, 10, 200, np.pi)])
+    views = [View(str(row), "r", "t", row, 0, CAMERA, Pose2.of(pose)) for row, pose in enumerate(true)]
+    scans, gists = np.tile([np.log(5), 0.01], (len(views), BEAMS, 1)), SimpleNamespace(vectors=None)
+    made = Atlas(
+        SimpleNamespace(views=views, linked=len(views), scans=scans, links=lambda *_: np.zeros(0), gists=gists)
+    )
+    around, used = Surroundings(CAMERA, 0.1, np.zeros((1, 3)), scans[:1], np.zeros((0, 2)), 0.3), []
+    grounds = (used.append(one) or one for one in made.grounds(0, true[[0, goal]]))
+    route = plan_route(made.layout, grounds, true[0], true[goal], around, 8)
+    assert travel(route.points)[-1] == pytest.approx(length_m, abs=1.5)
+    assert (len(used[-1].rows) == len(views)) == whole
+
+
+def test_summaries_that_are_kept_together_read_the_same_and_are_forgotten(toured, vision, tmp_path, monkeypatch):
+    for module in (derived, gallery):
+        monkeypatch.setattr(module, "PAGE", 64)
+    store = Store(shutil.copytree(toured[0].library.store.folder, tmp_path / "store"))
+    scattered, paged = Library(store, vision), Library(store, vision)
+    scattered.index_new()
+    page = scattered.derived.page(scattered.ids[:64])
+    paged.index_new()
+    rows = np.arange(len(paged.ids))
+    np.testing.assert_array_equal(paged.gists.vectors(rows), scattered.gists.vectors(rows))
+    store.forget(paged.ids[:1])
+    paged.derived.add_page(paged.ids[:64], page)
+    assert not any(page[:200] in path.read_bytes() for path in store.folder.glob("derived/*.db"))

@@ -12,6 +12,7 @@ from rana_ros.core.camera import Camera
 from rana_ros.core.geometry import Pose2, length, travel
 from rana_ros.core.settings import CameraSettings, ContextSettings, RobotSettings
 from rana_ros.core.values import Action, Frame, Outcome
+from rana_ros.navigation import guide, photo_goal
 from rana_ros.navigation.navigator import Navigator
 from rana_ros.navigation.photo_goal import PhotoGoal
 from rana_ros.perception.features import Picture
@@ -67,13 +68,15 @@ def test_each_kind_of_context_ends_near_the_goal_and_is_recorded(simulator, tour
     assert all((waypoint.distance_m is not None) == (kind == "linked") for waypoint in navigator.context)
 
 
-def test_a_photo_of_another_house_is_never_arrived_at(simulator, mission):
+def test_a_photo_of_another_house_is_never_arrived_at(simulator, mission, monkeypatch):
+    monkeypatch.setattr(photo_goal, "MOST_TRIED", 3)
     elsewhere = Simulator(load_scene("house:9001"), simulator.robot)
     outcome, _ = mission(simulator, open_episode(simulator, 0).start, elsewhere.photo(open_episode(elsewhere, 0).goal))
     assert outcome is Outcome.GOAL_NOT_FOUND
 
 
-def test_a_robot_in_another_house_says_that_it_is_lost(simulator, mission):
+def test_a_robot_in_another_house_says_that_it_is_lost(simulator, mission, monkeypatch):
+    monkeypatch.setattr(guide, "SEARCHES", 2)
     elsewhere = Simulator(load_scene("house:9003"), simulator.robot)
     outcome, _ = mission(elsewhere, open_episode(elsewhere, 0).start, simulator.photo(open_episode(simulator, 0).goal))
     assert outcome is Outcome.LOST

@@ -14,6 +14,7 @@ from rana_ros.core.camera import Camera
 from rana_ros.core.errors import RanaError
 from rana_ros.core.settings import make_settings
 from rana_ros.core.values import Outcome
+from rana_ros.language.models import WordModels
 from rana_ros.language.navrag import matterport, r2r
 from rana_ros.language.navrag.choosing import Chooser
 from rana_ros.language.navrag.describer import Describer
@@ -116,6 +117,8 @@ def test_the_tree_is_kept_and_its_viewpoints_stay_as_the_store_grows(describer, 
 
 
 def test_the_captioner_says_what_it_sees(describer, toured):
+    if not WordModels(make_settings({}).models).has_captioner:
+        pytest.skip("the captioner takes minutes to export: run `make captioner`")
     (couch,) = [one for one in describer.tree.scene.at(Level.INSTANCE) if one.kind == "couch"]
     caption = Captioner(make_settings({}).models)(toured[0].library.image(couch.thing.views[0]))
     assert "couch" in caption or "sofa" in caption

@@ -50,6 +50,8 @@ def test_debit_gives_the_official_outputs_in_pytorch_and_exported(shared, tmp_pa
     names = "monocular", "binocular", "logits", "value", "state"
     for name, ours in zip(names, (monocular, binocular, *outputs), strict=True):
         np.testing.assert_allclose(ours.squeeze(), official[name], atol=1e-4, rtol=0, err_msg=name)
+    if size != "tiny":  # A larger one has only more of the same layers, and is slow to export.
+        return
 
     export_agent(agent, checkpoint, tmp_path)
     see, encode, remember, compare, core = (
@@ -130,9 +132,10 @@ def test_a_croco_file_is_exported_with_its_licence(rana, tmp_path, kind):
     torch.save({"model": model, **shape}, tmp_path / "croco.pth")
     assert read_checkpoint(tmp_path / "croco.pth").shape.croco == CrocoShape(**options)
     if kind == "kwargs":
-        result = rana("export", tmp_path / "croco.pth", "--out", tmp_path / "out", "--context", "static")
+        result = rana("export", tmp_path / "croco.pth", "--out", tmp_path / "out", "--context", "static", "--int8")
         assert "non-commercial" in result.stdout
         assert "Untrained" in result.stdout
+        assert b"MatMulInteger" in (tmp_path / "out" / "compare.onnx").read_bytes()
         assert "non-commercial" in Bundle(tmp_path / "out", "").manifest.licence
 
 

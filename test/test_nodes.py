@@ -13,11 +13,11 @@ import numpy as np
 import psutil
 import pytest
 import yaml
-from conftest import HOUSE, ROOT
+from conftest import HOUSE, ROOT, until
 from geometry_msgs.msg import PoseStamped
 from nav_msgs.msg import Path
 from rana_interfaces import srv
-from robots import running, until
+from robots import running
 from sensor_msgs.msg import Image
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray

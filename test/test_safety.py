@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from conftest import until
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
-from robots import EPISODE, running, until
+from robots import EPISODE, running
 from sensor_msgs.msg import Joy
 from std_msgs.msg import Bool
 

@@ -1,20 +1,26 @@
 """Writing an agent as a bundle: one graph for each part that runs on its own schedule."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 import torch
+from cachetools import LRUCache
 from onnx import helper, numpy_helper
 from torch import Tensor, nn
 
 from rana_ros.core.architecture import ARCHITECTURE, STATE
+from rana_ros.core.bundle import sha256
 from rana_ros.core.errors import RanaError
 from rana_ros.networks.agent import Agent
 from rana_ros.networks.checkpoints import Checkpoint
 from rana_ros.networks.export import in_int8, to_onnx, write_bundle
+
+Graphs = dict[str, onnx.ModelProto]
+_TRACED: LRUCache[object, Graphs] = LRUCache(4)
 
 
 class _Part(nn.Module):
@@ -31,25 +37,37 @@ class _Decoder(_Part):
         return self._function(tokens, memory)
 
 
-def blank_frame(agent: Agent) -> dict[str, Tensor]:
+def _blank_frame(agent: Agent) -> dict[str, Tensor]:
     return {"image": torch.zeros(1, agent.shape.camera_px, agent.shape.camera_px, 3, dtype=torch.uint8)}
 
 
-def encoder_graphs(agent: Agent) -> dict[str, onnx.ModelProto]:
-    """The frozen parts."""
-    image = blank_frame(agent)
-    graphs = {"monocular.onnx": to_onnx(agent.net.monocular_encoder, image, ["monocular"])}
-    if croco := agent.net.binocular_encoder:
-        with torch.no_grad():
-            tokens = croco.encode(image["image"])
-            pairs = {"tokens": tokens, "memory": croco.remember(tokens.repeat(3, 1, 1))}
-        graphs["encode.onnx"] = to_onnx(_Part(croco, croco.encode), image, ["tokens"])
-        graphs["remember.onnx"] = to_onnx(_Part(croco, croco.remember), {"tokens": tokens}, ["memory"])
-        graphs["compare.onnx"] = to_onnx(_Decoder(croco, croco.compare), pairs, ["pair"], batched=["memory"])
-    return graphs
+def _traced(trace: Callable[[Agent], Graphs], agent: Agent, part: nn.Module) -> Graphs:
+    """Tracing takes most of an export's time, and training exports the frozen parts both before and after."""
+    weights = sha256(b"".join(tensor.numpy().tobytes() for tensor in part.state_dict().values()))
+    shape = agent.shape if part is agent else (agent.shape.camera_px, agent.shape.croco)
+    if (key := (trace, shape, weights)) not in _TRACED:
+        _TRACED[key] = trace(agent)
+    return deepcopy(_TRACED[key])
 
 
-def _core_graph(agent: Agent) -> onnx.ModelProto:
+def _monocular_graph(agent: Agent) -> Graphs:
+    return {"monocular.onnx": to_onnx(agent.net.monocular_encoder, _blank_frame(agent), ["monocular"])}
+
+
+def _croco_graphs(agent: Agent) -> Graphs:
+    croco, image = agent.net.binocular_encoder, _blank_frame(agent)
+    assert croco
+    with torch.no_grad():
+        tokens = croco.encode(image["image"])
+        pairs = {"tokens": tokens, "memory": croco.remember(tokens.repeat(3, 1, 1))}
+    return {
+        "encode.onnx": to_onnx(_Part(croco, croco.encode), image, ["tokens"]),
+        "remember.onnx": to_onnx(_Part(croco, croco.remember), {"tokens": tokens}, ["memory"]),
+        "compare.onnx": to_onnx(_Decoder(croco, croco.compare), pairs, ["pair"], batched=["memory"]),
+    }
+
+
+def _core_graph(agent: Agent) -> Graphs:
     shapes = agent.shape.inputs()
 
     def step(state: Tensor, *values: Tensor) -> tuple[Tensor, ...]:
@@ -57,7 +75,7 @@ def _core_graph(agent: Agent) -> onnx.ModelProto:
         return tuple(output[0, 0] for output in agent(inputs, state[None]))
 
     inputs = {"state": torch.zeros(STATE)} | {name: torch.zeros(shape) for name, shape in shapes.items()}
-    return to_onnx(_Part(agent, step), inputs, ["logits", "value", "next_state"])
+    return {"core.onnx": to_onnx(_Part(agent, step), inputs, ["logits", "value", "next_state"])}
 
 
 def _compact(model: onnx.ModelProto) -> None:
@@ -79,10 +97,11 @@ def export_agent(agent: Agent, origin: Checkpoint, folder: Path, core: bool = Tr
     """An agent on the light head is made small enough to ship. One on CroCo keeps its exact weights, unless `int8`."""
     if int8 and not agent.shape.croco:
         raise RanaError("--int8 is for agents on CroCo: one on the light head is small and quick already")
-    graphs = encoder_graphs(agent) | ({"core.onnx": _core_graph(agent)} if core else {})
-    for name in ("encode.onnx", "remember.onnx", "compare.onnx") if int8 else ():
-        graphs[name] = in_int8(graphs[name])
-    if not agent.shape.croco:
+    graphs = _traced(_monocular_graph, agent, agent.net.monocular_encoder)
+    graphs |= _traced(_core_graph, agent, agent) if core else {}
+    if croco := agent.net.binocular_encoder:
+        graphs |= {name: in_int8(one) if int8 else one for name, one in _traced(_croco_graphs, agent, croco).items()}
+    else:
         for graph in graphs.values():
             _compact(graph)
     write_bundle(
