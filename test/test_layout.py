@@ -12,7 +12,7 @@ from rana_ros.core.camera import Camera
 from rana_ros.core.geometry import Pose2, between, compose, length, travel
 from rana_ros.core.shapes import BEAMS
 from rana_ros.core.values import View
-from rana_ros.retrieval import atlas, gallery
+from rana_ros.retrieval import atlas, gallery, library
 from rana_ros.retrieval.atlas import Atlas
 from rana_ros.retrieval.interface import Surroundings
 from rana_ros.retrieval.layout import build_layout
@@ -132,16 +132,20 @@ def test_a_route_in_a_large_site_is_planned_on_as_little_ground_as_holds_it(monk
     assert (len(used[-1].rows) == len(views)) == whole
 
 
-def test_summaries_that_are_kept_together_read_the_same_and_are_forgotten(toured, vision, tmp_path, monkeypatch):
-    for module in (derived, gallery):
+def test_summaries_and_links_that_are_kept_together_read_the_same_and_are_forgotten(
+    toured, vision, tmp_path, monkeypatch
+):
+    for module in (derived, gallery, library):
         monkeypatch.setattr(module, "PAGE", 64)
     store = Store(shutil.copytree(toured[0].library.store.folder, tmp_path / "store"))
     scattered, paged = Library(store, vision), Library(store, vision)
     scattered.index_new()
-    page = scattered.derived.page(scattered.ids[:64])
+    page = scattered.derived.page("summaries", scattered.ids[:64])
     paged.index_new()
     rows = np.arange(len(paged.ids))
     np.testing.assert_array_equal(paged.gists.vectors(rows), scattered.gists.vectors(rows))
+    np.testing.assert_array_equal(scattered.links(0, 200), paged.links(0, 200))
+    assert paged.derived.page("links from 64", paged.ids[64:128])
     store.forget(paged.ids[:1])
-    paged.derived.add_page(paged.ids[:64], page)
+    paged.derived.add_page("summaries", paged.ids[:64], page)
     assert not any(page[:200] in path.read_bytes() for path in store.folder.glob("derived/*.db"))

@@ -80,7 +80,7 @@ class Gallery:
         arrived, first = self.store.arrivals(self._arrival, most), len(self.views)
         for start in range(0, len(arrived), PAGE):
             numbers, ids, facts = zip(*arrived[start : start + PAGE], strict=True)
-            if page := self.derived.page(ids):
+            if page := self.derived.page("summaries", ids):
                 self._append(numbers[-1], ids, facts, page)
                 continue
             known = self.derived.summaries(ids, 4 * _SUMMARY)
@@ -91,8 +91,8 @@ class Gallery:
                 )
                 self._append(numbers[some][-1], ids[some], facts[some], b"".join(map(known.__getitem__, ids[some])))
                 progress(len(self.views) - first, len(arrived))
-            if len(ids) == PAGE and len(self.views) % PAGE == 0:
-                self.derived.add_page(ids, b"".join(map(known.__getitem__, ids)))
+            if len(self.views) % PAGE == 0:
+                self.derived.add_page("summaries", ids, b"".join(map(known.__getitem__, ids)))
         return bool(arrived)
 
     def _summarise(self, facts: Sequence[str]) -> dict[str, bytes]:

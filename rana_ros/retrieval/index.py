@@ -35,9 +35,11 @@ class Index:
             self._count += len(descriptors)
 
     def _take_in(self) -> None:
-        if self._waiting:
-            self._faiss.add(self._prepare(self._waiting))
-            self._waiting = []
+        if len(self._waiting) > 1 and not faiss.get_num_gpus():
+            self._faiss.codes.resize(len(self) * self._faiss.code_size)  # Or it would be copied each time that it grew.
+        for batch in self._waiting:
+            self._faiss.add(self._prepare(batch))
+        self._waiting = []
 
     def vectors(self, rows: Array) -> Array:
         with self._lock:
@@ -54,7 +56,7 @@ class Index:
                     self._codes.add(self.vectors(np.arange(self._codes.ntotal, len(self))))
                 index = faiss.IndexRefine(self._codes, self._faiss)
                 index.k_factor = min(2 + _REFINED / count, len(self) / count)
-            similarities, rows = index.search(self._prepare([np.atleast_2d(descriptors)]), count)
+            similarities, rows = index.search(self._prepare(np.atleast_2d(descriptors)), count)
         return (similarities[0], rows[0]) if descriptors.ndim == 1 else (similarities, rows)
 
     def quicken(self) -> None:
@@ -66,9 +68,8 @@ class Index:
                 codes.add(self.vectors(rows))
             self._codes = codes
 
-    def _prepare(self, batches: list[Array]) -> Array:
-        rows = np.concatenate(batches, dtype=np.float32)
-        rows -= self._mean
+    def _prepare(self, descriptors: Array) -> Array:
+        rows = np.subtract(descriptors, self._mean, dtype=np.float32, order="C")
         faiss.normalize_L2(rows)
         return rows
 

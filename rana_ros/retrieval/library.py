@@ -12,13 +12,13 @@ from rana_ros.core.geometry import Array
 from rana_ros.perception.vision import Vision
 from rana_ros.retrieval.drives import NEIGHBOURHOOD_M, Drives
 from rana_ros.retrieval.gallery import Gallery, Progress, unwatched
-from rana_ros.store.derived import LinkRow
+from rana_ros.store.derived import PAGE, LinkRow
 from rana_ros.store.store import Store
 
 LINK_CANDIDATES = 10
 LEAST_CONFIDENCE = 0.5
 _SPREAD_RANKS = (0, 1, 2, 4, 7, 11, 17, 25, 36, 50, 70, 100)
-_LINKED_AT_ONCE, _READ_AT_ONCE = 32, 900
+_LINKED_AT_ONCE = 32
 
 
 def _numbered(links: Sequence[LinkRow], rows: Mapping[str, int]) -> Array:
@@ -63,11 +63,19 @@ class Library(Gallery):
     def links(self, first: int, count: int) -> Array:
         """As `Edges.of` takes them: those whose later view is a row from `first` up to `count`, which are linked."""
         with self._links_lock:
-            ids = self.ids[self._links_read : count]
-            parts = (self.derived.links(ids[at : at + _READ_AT_ONCE]) for at in range(0, len(ids), _READ_AT_ONCE))
-            self._links = links = np.vstack([self._links, *(_numbered(part, self.rows) for part in parts)])
-            self._links_read += len(ids)
+            pages = [self._page_of_links(at, min(at + PAGE, count)) for at in range(self._links_read, count, PAGE)]
+            self._links = links = np.vstack([self._links, *pages])
+            self._links_read = max(self._links_read, count)
         return np.asarray(links[(links[:, 1] >= first) & (links[:, 1] < count)])
+
+    def _page_of_links(self, first: int, count: int) -> Array:
+        ids, name = self.ids[first:count], f"links from {first}"
+        if page := self.derived.page(name, ids):
+            return np.frombuffer(page, "<f8").reshape(-1, 8)
+        links = _numbered(self.derived.links(ids), self.rows)
+        if first % PAGE == 0:
+            self.derived.add_page(name, ids, links.astype("<f8").tobytes())
+        return links
 
     def link_new(self, progress: Progress = unwatched, most: int | None = None) -> bool:
         """Compare views that lack links with their likeliest partners. True if `linked` has grown."""

@@ -11,7 +11,7 @@ from rana_ros.store.database import DamagedError, among, transaction
 from rana_ros.store.replies import REPLIES
 
 PAGE = 512
-"""Summaries lie scattered among the features, so they are also kept so many together, to be read quickly."""
+"""Summaries and links lie scattered among the features, so those of so many views are also kept together."""
 _VERSION = 1
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS summaries (view TEXT PRIMARY KEY, summary BLOB NOT NULL);
@@ -19,7 +19,7 @@ CREATE TABLE IF NOT EXISTS features (view TEXT PRIMARY KEY, features BLOB NOT NU
 CREATE TABLE IF NOT EXISTS linked (view TEXT PRIMARY KEY);
 CREATE TABLE IF NOT EXISTS links (a TEXT, b TEXT, x, y, yaw, sigma_m, sigma_rad, confidence, PRIMARY KEY (a, b));
 CREATE INDEX IF NOT EXISTS links_to ON links (b);
-CREATE TABLE IF NOT EXISTS pages (key TEXT PRIMARY KEY, summaries BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS pages (key TEXT PRIMARY KEY, page BLOB NOT NULL);
 CREATE TRIGGER IF NOT EXISTS forgetting AFTER DELETE ON summaries BEGIN DELETE FROM pages; END;
 CREATE TABLE IF NOT EXISTS poses (view TEXT NOT NULL, x, y, yaw, component);
 """
@@ -80,8 +80,8 @@ class Cache:
         return []
 
 
-def _key(views: Sequence[str]) -> str:
-    return sha256(" ".join(views).encode())
+def _key(name: str, views: Sequence[str]) -> str:
+    return sha256(" ".join([name, *views]).encode())
 
 
 class Derived(Cache):
@@ -115,16 +115,16 @@ class Derived(Cache):
         rows = self.select("SELECT * FROM summaries WHERE view IN (...)", views=views)
         return {view: summary for view, summary in rows if len(summary) == size}
 
-    def page(self, views: Sequence[str]) -> bytes | None:
-        """The summaries of just these views, if they were kept together."""
-        found = self.select("SELECT summaries FROM pages WHERE key = ?", _key(views)) if len(views) == PAGE else []
-        return next((data for (data,) in found), None)
+    def page(self, name: str, views: Sequence[str]) -> bytes | None:
+        found = self.select("SELECT * FROM pages WHERE key = ?", _key(name, views)) if len(views) == PAGE else []
+        return next((page for _, page in found), None)
 
-    def add_page(self, views: Sequence[str], summaries: bytes) -> None:
-        """Unless one of the views has been forgotten meanwhile."""
+    def add_page(self, name: str, views: Sequence[str], page: bytes) -> None:
+        """Only of a whole page of views, none of which has been forgotten meanwhile."""
         statement = "REPLACE INTO pages SELECT ?, ? WHERE ? = (SELECT count(*) FROM summaries WHERE view IN (...))"
-        with self.open() as database:
-            among(database, statement, views, _key(views), summaries, len(views))
+        if len(views) == PAGE:
+            with self.open() as database:
+                among(database, statement, views, _key(name, views), page, PAGE)
 
     def encoded(self, views: Sequence[str]) -> list[Encoded]:
         query = "SELECT view, summary, features FROM summaries JOIN features USING (view) WHERE view IN (...)"

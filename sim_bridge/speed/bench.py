@@ -17,6 +17,8 @@ from sim_bridge.speed.measuring import Result
 from sim_bridge.speed.names import BENCHMARKS
 from sim_bridge.speed.workload import Workload
 
+_OF_NO_SIZE = BENCHMARKS["start.help"], BENCHMARKS["train"]
+
 
 def run_speed(
     names: Collection[str], scene: str, sizes: Sequence[int], missions: int, values: dict[str, Any], stage: Stage
@@ -28,7 +30,7 @@ def run_speed(
         smallest = Workload(trial, recorded, missions, values, Path(folder))
         for function in dict.fromkeys(BENCHMARKS[name] for name in BENCHMARKS if name in names):
             measure, at_smallest = pkgutil.resolve_name(f"sim_bridge.speed.{function}"), dict[str, Result]()
-            for views in sorted({*sizes}):
+            for views in [recorded] if function in _OF_NO_SIZE else sorted({*sizes}):
                 stage(f"timing {function.partition(':')[2]}, with {views:,} views")(0, 1)
                 results = {one.name: one for one in measure(replace(smallest, views=views))}
                 at_smallest = results if views == recorded else at_smallest

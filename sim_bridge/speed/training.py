@@ -44,7 +44,7 @@ def _step_ms(work: Workload, kind: type[Practice], steps: int) -> float:
     recipe = AgentRecipe(worlds=worlds, imitation=Imitation(rounds=1, steps=steps, updates=updates))
     torch.manual_seed(0)
     torch.set_num_threads(work.settings.models.threads)
-    agent, folder = Agent(recipe.agent), work.folder / f"{kind.__name__}-{work.views}"
+    agent, folder = Agent(recipe.agent), work.folder / kind.__name__
     practice = kind(agent, recipe, work.settings, lambda *_: None)
     started_s = time.perf_counter()
     train_imitation(agent, recipe, lambda: practice, folder, None, lambda *_: None)
@@ -52,6 +52,6 @@ def _step_ms(work: Workload, kind: type[Practice], steps: int) -> float:
 
 
 def train(work: Workload) -> Iterator[Result]:
-    """The weights are thrown away. The store is the recorded one, whatever the size asked for."""
+    """The weights are thrown away."""
     ms, baseline_ms = _step_ms(work, Practice, 4 * _STEPS), _step_ms(work, _Uncached, _STEPS // 4)
     yield Result("train", ms, peak_mb(), {"steps_a_second": round(1000 / ms)}, baseline_ms, "no features kept")
