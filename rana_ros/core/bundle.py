@@ -43,11 +43,11 @@ class Bundle:
             raise RanaError(f"{self._folder} holds {self.manifest.name}, which has no {name}: {self._remedy}")
         return self.manifest.graphs[name].sha256
 
-    def graph(self, name: str) -> bytes:
-        expected, data = self.checksum(name), self.read(name)
-        if sha256(data) != expected:
+    def graph(self, name: str) -> Path:
+        """Once it has been verified. Given the bytes, ONNX Runtime would keep a copy of them."""
+        if self.checksum(name) != sha256(self.read(name)):
             raise RanaError(f"{self._folder / name} does not match its checksum: {self._remedy}")
-        return data
+        return self._folder / name
 
     def read(self, name: str) -> bytes:
         try:

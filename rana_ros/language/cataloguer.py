@@ -27,7 +27,7 @@ class Cataloguer:
         self._keeper, self._settings, self._report = keeper, settings, report
         self._models, self._closing, self._lock = WordModels(settings.models), threading.Event(), threading.Lock()
         self._describer: Describer | None = None
-        self._answerer = ThreadPoolExecutor(1)
+        self._answerer = ThreadPoolExecutor(2)
         self._answers: MutableMapping[object, Future[Found]] = TTLCache(16, 600)
         self._describes = bool(settings.language.url or (settings.objects.index and self._models.has_detector))
         self.backlog, self.trouble = 0, ""
@@ -54,12 +54,18 @@ class Cataloguer:
         self._answerer.shutdown(wait=False, cancel_futures=True)
         self._thread.join()
 
+    def by_words(self, words: str, camera: Camera | None) -> Found:
+        return self._patiently(self.describer.finder.by_words, words, camera)
+
     def by_demand(self, demand: str, camera: Camera | None) -> Found:
-        """A server may take long, and the node serves others meanwhile: a slow answer is had by asking again."""
         if not self._describes:
             raise RanaError("demands need the detector and objects.index, or language.url: see docs/language.md")
-        if first := (key := (demand, camera)) not in self._answers:
-            self._answers[key] = self._answerer.submit(self._answer, demand, camera)
+        return self._patiently(self._answer, demand, camera)
+
+    def _patiently(self, ask: Callable[[str, Camera | None], Found], text: str, camera: Camera | None) -> Found:
+        """A server or a large store may take long, and the node serves others meanwhile: one must then ask again."""
+        if first := (key := (ask, text, camera)) not in self._answers:
+            self._answers[key] = self._answerer.submit(ask, text, camera)
         if not wait([self._answers[key]], _ANSWER_S * first).done:
             return Found(indexing=True)
         return self._answers.pop(key).result()

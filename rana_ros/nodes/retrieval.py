@@ -89,7 +89,7 @@ class Node(StoreNode):
         elif request.demand:
             found = self._cataloguer.by_demand(request.demand, camera)
         else:
-            found = finder.by_words(request.words, camera)
+            found = self._cataloguer.by_words(request.words, camera)
         things = [
             msg.Thing(**vars(one) | {"centre": place_message(one.centre), "stands": [*map(place_message, one.stands)]})
             for one in found.things

@@ -35,7 +35,7 @@ class Network:
             engines.mkdir(parents=True, exist_ok=True)
             cache = {"trt_engine_cache_enable": True, "trt_engine_cache_path": str(engines)}
             providers = [(provider, cache), _PROVIDERS["cuda"]]
-        self._session = onnxruntime.InferenceSession(bundle.graph(name), options, providers=providers)
+        self._session = onnxruntime.InferenceSession(str(bundle.graph(name)), options, providers=providers)
         if provider not in self._session.get_providers():
             raise absent
         self.provider = str(self._session.get_providers()[0])

@@ -44,7 +44,8 @@ def _calls(name: str, client: Client, pid: int, kind: Any, requests: list[dict[s
     times_ms = list[float]()
     for request in requests:
         with timing(times_ms):
-            client.call(kind, f"retrieval/{kind.__name__.lower()}", **request)
+            while getattr(client.call(kind, f"retrieval/{kind.__name__.lower()}", **request), "indexing", False):
+                time.sleep(0.05)
     return Result(name, float(np.median(times_ms)), peak_mb(pid), {"slowest_ms": round(max(times_ms))})
 
 
