@@ -1,6 +1,7 @@
 """Nearest views by descriptor, in FAISS indexes that grow as views arrive."""
 
 import threading
+from typing import Any
 
 import faiss
 import numpy as np
@@ -18,7 +19,7 @@ class Index:
     """Cosine similarity between rows, which are numbered as they are added. Safe to share between threads."""
 
     def __init__(self, dimensions: int = DESCRIPTOR) -> None:
-        self._faiss: faiss.Index = faiss.IndexFlatIP(dimensions)
+        self._faiss: Any = faiss.IndexFlatIP(dimensions)
         self._codes: faiss.Index | None = None
         if faiss.get_num_gpus():
             self._faiss = faiss.index_cpu_to_all_gpus(self._faiss, ngpu=1)
