@@ -114,3 +114,12 @@ def test_a_preset_is_the_papers_protocol(preset):
     conditions = load_conditions(preset, {"views": None})
     assert (conditions.protocol, conditions.sim, conditions.success_m) == ("paper", "habitat", conditions.reach_m)
     assert (conditions.max_steps, conditions.robot) == ((500, "locobot") if "trained" in preset else (1000, "paper"))
+
+
+def test_the_bench_grows_a_store_and_times_it_against_the_recorded_one(rana):
+    names = "ingest.command", "context.dynamic"
+    result = rana("bench", *names, "--scene", "house:9000", "--views", 40, "--views", 150, "--json")
+    lines = {(one["name"], one["views"]): one for one in map(json.loads, result.stdout.splitlines())}
+    assert {(name, views) for name in names for views in (40, 150)} == {*lines}, result.stderr
+    assert lines["ingest.command", 150]["baseline_ms"] == lines["ingest.command", 40]["ms"]
+    assert lines["context.dynamic", 150]["paths_as_short"] == 1

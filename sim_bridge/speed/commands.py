@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 from rana_ros.camera.images import to_jpeg
+from rana_ros.core.errors import RanaError
 from rana_ros.store.store import Store
 from sim_bridge.speed.measuring import Result, chill
 from sim_bridge.speed.workload import Workload
@@ -18,18 +19,19 @@ _RANA = Path(sys.executable).with_name("rana")
 _TIMER = """
 import resource, subprocess, sys, time
 started_s = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+code = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
 print(1000 * (time.perf_counter() - started_s), resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e6)
+sys.exit(code)
 """
 """A child's peak memory starts from its parent's, so the command is started by a small one."""
 
 
 def _run(name: str, times: int, *command: object) -> Result:
-    runs = [
-        subprocess.run([sys.executable, "-c", _TIMER, *map(str, command)], check=True, capture_output=True).stdout
-        for _ in range(times)
-    ]
-    ms, peak_mb = np.median([[*map(float, run.split())] for run in runs], axis=0).tolist()
+    timed = [sys.executable, "-c", _TIMER, *map(str, command)]
+    runs = [subprocess.run(timed, capture_output=True, text=True) for _ in range(times)]
+    if failed := next((run for run in runs if run.returncode), None):
+        raise RanaError(f"{' '.join(timed[3:5])} failed: {''.join(failed.stderr.splitlines()[-1:])}")
+    ms, peak_mb = np.median([[*map(float, run.stdout.split())] for run in runs], axis=0).tolist()
     return Result(name, ms, round(peak_mb))
 
 
@@ -55,7 +57,8 @@ def ingest_command(work: Workload) -> Iterator[Result]:
     store, hfov_deg = Store(work.store), work.frames[0].camera.hfov_deg
     last = store.arrivals()[-1][0]
     try:
-        result = _run("ingest.command", 1, _RANA, "ingest", "--store", work.store, "--hfov", hfov_deg, folder)
+        options = "--store", work.store, "--hfov", hfov_deg, "--set", f"ingest.quota={2 * work.views + 100}"
+        result = _run("ingest.command", 1, _RANA, "ingest", *options, folder)
     finally:
         store.forget([view for _, view, _ in store.arrivals(last)])
     yield result

@@ -20,7 +20,7 @@ from rana_ros.store.store import Store
 from sim_bridge.benchmark.conditions import Conditions
 from sim_bridge.benchmark.evaluation import Trial
 
-FILLER = "house:9000"
+_FILLER = "house:9000"
 _SHARED = 0.7
 """The part of its difference from the mean that a descriptor keeps in a copy."""
 _GAP_M = 3.0
@@ -31,7 +31,7 @@ def copy_id(copy: int, view: str) -> str:
 
 
 def filler_trial(trial: Trial) -> Trial:
-    return Trial(FILLER, 0, Conditions(), trial.vision, trial.stage)
+    return Trial(_FILLER, 0, trial.conditions, trial.vision, trial.stage)
 
 
 def grown_library(trial: Trial, views: int) -> Library:
