@@ -11,7 +11,7 @@ from rana_ros.core.camera import Camera
 from rana_ros.core.geometry import Array, length
 from rana_ros.core.shapes import CELLS, CODES, COLOUR, GRID, IMAGE_PX
 from rana_ros.language.interface import Thing
-from rana_ros.language.things import Glimpse, glimpse_at, group, to_thing
+from rana_ros.language.things import Glimpse, bottom_m, glimpse_at, group, to_thing
 from rana_ros.perception.features import Features
 from rana_ros.perception.namer import Namer
 from rana_ros.perception.vision import Vision
@@ -20,8 +20,10 @@ from rana_ros.retrieval.library import Library
 
 ZOOMS = (1.0, 0.7, 0.45)
 """A photo shows its thing larger than most views do, so it is also encoded shrunk."""
-_CORE, _THING_SHARE = 0.7, 0.5
-"""The part of the thing's box that gives its place, and the share of the score that is the box's alone."""
+_THING_SHARE = 0.5
+"""Of the score, the share that is the box's alone."""
+_MIDDLE, _INNER, _SAME_COLOUR = 0.45, 0.75, 0.3
+"""Parts of the box. Its inner patches give the thing's place, if coloured as its middle: others may stand before it."""
 _SEARCHED, _COMPARED, _MOST_THINGS = 1000, 60, 3
 _LEAST_SCORE, _RIVAL_SHARE = 0.29, 0.85
 """A place that does not show the thing seldom reaches the first."""
@@ -48,8 +50,8 @@ class _Zoom:
         inside = np.exp(-((self.off_centre / 0.9) ** 4)) + 1e-9
         return np.asarray(_THING_SHARE * inside / inside.sum() + (1 - _THING_SHARE) / len(inside))
 
-    def match(self, other: Features, codes: Array) -> tuple[float, Array]:
-        """The share of the photo whose partners agree on one mapping and in colour, and the thing's partners."""
+    def match(self, other: Features, codes: Array) -> tuple[float, Array, Array]:
+        """The share of the photo whose partners agree on one mapping and in colour; the thing's, and its core's."""
         cosines = self.codes @ codes.T
         partners, best = cosines.argmax(1), cosines.max(1)
         kept = (best > _LEAST_COSINE) & (best > cosines.max(0)[partners] - 0.1)
@@ -58,14 +60,18 @@ class _Zoom:
         if kept.sum() >= 6:
             mapping, _ = cv2.estimateAffine2D(self.cells[kept], targets[kept], None, cv2.RANSAC, _SLACK_PATCHES, 100)
         if mapping is None or not _is_plausible(mapping[:, :2]):
-            return 0.0, partners[:0]
+            return 0.0, partners[:0], partners[:0]
         agree = kept & (length(self.cells @ mapping[:, :2].T + mapping[:, 2] - targets) < _SLACK_PATCHES)
         if (thing := agree & (self.off_centre < 1)).sum() < 3:
-            return 0.0, partners[:0]
+            return 0.0, partners[:0], partners[:0]
         tints = self.colours - other.patches[partners, COLOUR]
         alike = np.exp(-((tints - np.median(tints[agree], axis=0)) ** 2).mean(1) / _COLOUR_SLACK**2)
         score = float(self.weights @ (agree * alike * (best - _LEAST_COSINE)) / (1 - _LEAST_COSINE))
-        return score, partners[thing & (self.off_centre <= max(_CORE, np.sort(self.off_centre[thing])[2]))]
+        return (
+            score,
+            partners[thing],
+            partners[thing & (self.off_centre <= max(_CORE, np.sort(self.off_centre[thing])[2]))],
+        )
 
 
 class Instance:
@@ -90,8 +96,9 @@ class Instance:
 
     def glimpse(self, other: Features) -> Glimpse | None:
         codes = _codes(other)
-        score, patches = max((zoom.match(other, codes) for zoom in self._zooms), key=lambda found: found[0])
-        return glimpse_at(other, patches, score) if score else None
+        score, thing, core = max((zoom.match(other, codes) for zoom in self._zooms), key=lambda found: found[0])
+        glimpse = glimpse_at(other, core, score) if score else None
+        return glimpse and replace(glimpse, bottom_m=bottom_m(other.sights[thing] + other.camera.centre))
 
 
 def _shrunk(image: Array, zoom: float) -> tuple[Array, Array]:

@@ -31,6 +31,7 @@ class Glimpse:
     score: float
     box: Array
     """Round its patches, as a detection's."""
+    bottom_m: float
     width_m: float = 0.0
     aspect: float = 0.0
     """Its width over its height."""
@@ -50,6 +51,11 @@ class Glimpse:
         return np.asarray(self.points[order[: max(1, len(order) // 6)], :2].mean(0))
 
 
+def bottom_m(points: Array) -> float:
+    """Their lowest height, less a few strays."""
+    return float(np.percentile(points[:, 2], 10))
+
+
 def glimpse_at(features: Features, patches: Array, score: float) -> Glimpse | None:
     """Of those patches, the ones at the depth of most: the rest show what is before or behind the thing."""
     points = transform(features.camera.mount, features.sights[patches] + features.camera.centre)
@@ -59,7 +65,8 @@ def glimpse_at(features: Features, patches: Array, score: float) -> Glimpse | No
     ranges_m = length(points)
     middle_m = np.percentile(ranges_m, 35, method="nearest")
     points, cells = points[np.abs(ranges_m - middle_m) < 0.3 + 0.2 * middle_m], CELLS[patches]
-    return Glimpse(points, score, np.append(cells.min(0), cells.max(0) + 1) / GRID) if middle_m < FARTHEST_M else None
+    box = np.append(cells.min(0), cells.max(0) + 1) / GRID
+    return Glimpse(points, score, box, bottom_m(points)) if middle_m < FARTHEST_M else None
 
 
 def glimpse_in(features: Features, box: Sequence[float], score: float) -> Glimpse | None:

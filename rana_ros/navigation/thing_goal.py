@@ -191,8 +191,8 @@ class ThingGoal:
             return False
         large_m = 0.0 if self._nearer_m else float(np.clip(self._options[0].thing.radius_m - 0.4, 0, 0.2))
         within_m = within_m or CLOSE_ENOUGH_M + large_m
-        least = _SURE_SCORE if self._any else 0.0
-        sure = any(one.range_m < _SURE_M and one.glimpse.score > least for one in self._glimpses())
+        least, near_m = (_SURE_SCORE, _SURE_M) if self._any else (0.0, _SURE_M + self._options[0].thing.radius_m + 0.5)
+        sure = any(one.range_m < near_m and one.glimpse.score > least for one in self._glimpses())
         return sure and bool(length(side) < within_m + self._wider_m - self._nearer_m)
 
     @property
@@ -202,8 +202,7 @@ class ThingGoal:
 
     @property
     def _nearer_m(self) -> float:
-        lowest_m = np.median([np.percentile(one.glimpse.points[:, 2], 10) for one in self._glimpses()])
-        return _RAISED_NEARER_M * bool(lowest_m > _RAISED_M)
+        return _RAISED_NEARER_M * bool(np.median([one.glimpse.bottom_m for one in self._glimpses()]) > _RAISED_M)
 
     def _faces_it(self) -> bool:
         return abs(self.turn_rad) < _FACING_RAD and self._clear_m < CLOSE_ENOUGH_M + self._wider_m + _MOST_GAP_M

@@ -17,7 +17,6 @@ from rana_ros.retrieval.gallery import Progress
 from rana_ros.retrieval.library import Library
 from rana_ros.store.derived import Derived
 from rana_ros.store.store import Store
-from sim_bridge.benchmark.conditions import Conditions
 from sim_bridge.benchmark.evaluation import Trial
 
 _FILLER = "house:9000"
