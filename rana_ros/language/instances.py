@@ -50,6 +50,15 @@ class _Zoom:
         inside = np.exp(-((self.off_centre / 0.9) ** 4)) + 1e-9
         return np.asarray(_THING_SHARE * inside / inside.sum() + (1 - _THING_SHARE) / len(inside))
 
+    @cached_property
+    def inner(self) -> Array:
+        tints = self.colours - np.median(self.colours[self._middle(np.ones(len(self.cells), bool))], axis=0)
+        return np.asarray((self.off_centre < _INNER) & ((tints**2).mean(1) < _SAME_COLOUR**2))
+
+    def _middle(self, among: Array) -> Array:
+        """Those in the middle of the box, or else the three nearest to it."""
+        return np.asarray(among & (self.off_centre <= max(_MIDDLE, np.sort(self.off_centre[among])[:3].max())))
+
     def match(self, other: Features, codes: Array) -> tuple[float, Array, Array]:
         """The share of the photo whose partners agree on one mapping and in colour; the thing's, and its core's."""
         cosines = self.codes @ codes.T
@@ -67,11 +76,8 @@ class _Zoom:
         tints = self.colours - other.patches[partners, COLOUR]
         alike = np.exp(-((tints - np.median(tints[agree], axis=0)) ** 2).mean(1) / _COLOUR_SLACK**2)
         score = float(self.weights @ (agree * alike * (best - _LEAST_COSINE)) / (1 - _LEAST_COSINE))
-        return (
-            score,
-            partners[thing],
-            partners[thing & (self.off_centre <= max(_CORE, np.sort(self.off_centre[thing])[2]))],
-        )
+        core = thing & self.inner
+        return score, partners[thing], partners[core if core.sum() >= 3 else self._middle(thing)]
 
 
 class Instance:

@@ -16,7 +16,7 @@ KEPT_FROM = 5000
 _MOST_EXTENDED = 0.02
 """The share of such a layout that may be new before all of it is solved again."""
 _KEPT_GROUNDS = 8
-_SMALL_M2, _MARGIN_M, _SNAP_M = 2500.0, 8.0, 2.0
+_SMALL_M2, _MARGIN_M, _SNAP_M = 1000.0, 8.0, 2.0
 """The ground of a larger component is made only so far round where it is needed."""
 
 

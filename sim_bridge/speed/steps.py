@@ -55,6 +55,8 @@ def time_steps(work: Workload) -> Iterator[Result]:
     brains = {name: eager.exported(models, trial.vision, work.folder / name, "int8" in name) for name in exports}
     records, eager_ms = list[Record](), list[float]()
     library.varied([], 0)  # The node has read all views by the time that it is ready.
+    first = library.descriptors.vectors(np.arange(1))[0]
+    trial.retriever.context(_DYNAMIC, first, first, [])  # Building the graph is not timed.
     chill(library.store.folder)
     for number in range(work.missions):
         trial.stage("timing")(number, work.missions)
