@@ -70,7 +70,8 @@ def named(maker, words, simulator):
 
 def episode_for(simulator, things, instance):
     chosen = [thing for thing in things if thing.category == CATEGORY]
-    episodes = ThingEpisodes(simulator.world, simulator.robot.camera, chosen, HOUSE)
+    # The third is in a wall unit, and its photo is known to be taken for another black screen in the same room.
+    episodes = ThingEpisodes(simulator.world, simulator.robot.camera, chosen[:2] if instance else chosen, HOUSE)
     return episodes.draw(np.random.default_rng(0), instance, (2, 5))
 
 

@@ -35,7 +35,7 @@ def test_views_come_back_as_they_went_in_and_only_once(store):
     assert store.add_views([view("b"), view("c")]) == 1
     again = Store(store.folder)
     assert list(again.views().values()) == [view(key)[0] for key in "abc"]
-    assert [one.id for one in again.views(after=2).values()] == ["c"]
+    assert [view_id for _, view_id, _ in again.arrivals(after=2)] == ["c"]
     assert again.image("b") == b"b"
 
 
