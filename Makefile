@@ -16,6 +16,7 @@ ROS_WHEELS := -r tools/ros-wheels.txt
 endif
 
 ALL_EXTRAS := cpu,export,llm,sim,dev
+MODELS := namer detector encoder sentences
 
 # The wheels' CMake files name include folders of the machine that built them.
 define install
@@ -25,19 +26,16 @@ $(if $(ROS_WHEELS),sed -i '/INTERFACE_INCLUDE_DIRECTORIES/s/".*"/""/' .venv/shar
 ln -sfr launch/*.launch.py .venv/share/rana_ros/launch
 endef
 
-.PHONY: setup robot demo test test-timed test-others test-core lint interfaces models captioner
+.PHONY: setup robot demo test test-timed test-others test-core lint interfaces captioner $(MODELS)
 
 setup: .venv/.packages
-	@$(MAKE) --no-print-directory -j2 models captioner interfaces
+	@$(MAKE) --no-print-directory -j2 captioner $(MODELS) interfaces
 
 interfaces: .venv/.packages
 	@$(MAKE) --no-print-directory .venv/.interfaces
 
-models: .venv/.packages
-	@OMP_NUM_THREADS=1 .venv/bin/rana export --if-missing --only encoder --only detector --only namer --only sentences
-
-captioner: .venv/.packages
-	@OMP_NUM_THREADS=1 .venv/bin/rana export --if-missing --only captioner
+$(MODELS) captioner: .venv/.packages
+	@OMP_NUM_THREADS=1 .venv/bin/rana export --if-missing --only $@
 
 # Only what the nodes need: no PyTorch and no simulator. With RUNTIME= ONNX Runtime is left to you.
 robot: .venv/.created
@@ -50,19 +48,18 @@ demo: setup
 # Tests that wait on a clock run one at a time. The others take what those leave of the processors.
 TIMED := $(patsubst %,test/test_%.py,nodes safety launch fleet growth served store evaluation)
 test: .venv/.packages
-	@$(MAKE) --no-print-directory -j2 models interfaces
+	@$(MAKE) --no-print-directory -j2 --output-sync lint $(MODELS) interfaces .venv/clip
 	@$(MAKE) --no-print-directory -j2 --output-sync test-timed test-others
 
 test-timed:
 	OMP_NUM_THREADS=1 .venv/bin/pytest $(TIMED)
 
 test-others:
-	nice -n 19 $(MAKE) --no-print-directory lint .venv/clip
 	OMP_NUM_THREADS=1 nice -n 19 .venv/bin/pytest -n 2 --dist loadfile $(addprefix --ignore=,$(TIMED))
 
 # What needs neither ROS nor PyTorch, under another Python: make test-core PYTHON=python3.10 NUMPY='numpy<2'
 CORE := $(patsubst %,test/test_%.py,arrival camera cli context geometry layout motion perception recordings settings store*)
-test-core: models
+test-core: $(MODELS)
 	$(PYTHON) -m venv --clear .venv/core
 	.venv/core/bin/pip install $(PIP_FLAGS) "$(NUMPY)" -e ".[cpu,sim]" hypothesis pytest
 	OMP_NUM_THREADS=1 .venv/core/bin/pytest $(CORE)

@@ -16,11 +16,14 @@ from PIL import Image
 from rana_ros.core.bundle import sha256
 from rana_ros.core.settings import ModelSettings, make_settings
 from rana_ros.core.values import Action
+from rana_ros.language.indexes import detection_index
+from rana_ros.language.models import WordModels
 from rana_ros.navigation.agent import Brain
 from rana_ros.navigation.navigator import Navigator
 from rana_ros.navigation.photo_goal import PhotoGoal
 from rana_ros.perception.features import Picture
 from rana_ros.perception.vision import Vision
+from rana_ros.retrieval.gallery import unwatched
 from rana_ros.retrieval.library import Library
 from rana_ros.retrieval.retriever import Retriever
 from rana_ros.store.recording import Trail
@@ -134,6 +137,14 @@ def toured(request, simulator, vision):
         library.link_new()
     spots = json.loads((folder / f"{key}.json").read_text())
     return Retriever(library), Truth({view: Spot(*spot) for view, spot in spots.items()})
+
+
+@pytest.fixture(scope="session")
+def detected(request, toured):
+    """`toured`, once one of the test processes has indexed its objects for all."""
+    with FileLock(request.config.cache.mkdir("toured") / "objects.lock"):
+        detection_index(toured[0].library, WordModels(ModelSettings()).detector).complete(unwatched)
+    return toured
 
 
 def record_tour(simulator, store):

@@ -43,8 +43,8 @@ def describer_of(retriever):
 
 
 @pytest.fixture(scope="module")
-def describer(toured):
-    made = describer_of(toured[0])
+def describer(detected):
+    made = describer_of(detected[0])
     made.update(made.survey(), quietly)
     return made
 

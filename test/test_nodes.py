@@ -38,9 +38,9 @@ from sim_bridge.simulators.robots import ROBOTS
 
 
 @pytest.fixture(scope="module")
-def robot(toured, tmp_path_factory):
+def robot(detected, tmp_path_factory):
     settings = {"objects.index": True, "models.captioner": "/nonexistent"}
-    with running(tmp_path_factory.mktemp("robot"), toured, "one", **settings) as started:
+    with running(tmp_path_factory.mktemp("robot"), detected, "one", **settings) as started:
         yield started
 
 

@@ -53,10 +53,10 @@ def models(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def maker(toured, vision, models, robot_settings):
-    finder = Finder(toured[0], models, ObjectSettings())
+def maker(detected, vision, models, robot_settings):
+    finder = Finder(detected[0], models, ObjectSettings())
     finder.prepare(CATEGORY, lambda *_: None)
-    return GoalMaker(vision, models, toured[0], finder, robot_settings.robot)
+    return GoalMaker(vision, models, detected[0], finder, robot_settings.robot)
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,7 @@
 """A store of one size, and what the benchmarks ask of it."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -40,20 +40,29 @@ class Workload:
     def store(self) -> Path:
         return self.library().store.folder
 
-    @cached_property
+    @property
     def frames(self) -> list[Frame]:
-        """Of a new drive through the scene."""
-        simulator, rng, frames = self.trial.simulator, np.random.default_rng(0), []
-        simulator.place(simulator.world.random_spot(rng), rng)
-        for action, _ in islice(tour(simulator), _FRAMES):
-            simulator.act(action)
-            frames.append(simulator.frame())
-        return frames
+        return _new_drive(self.trial)
 
     @property
     def keyframes(self) -> list[Frame]:
         return self.frames[::8]
 
-    @cached_property
+    @property
     def descriptors(self) -> list[Array]:
-        return [self.trial.vision.encode(frame.image, frame.camera).descriptor for frame in self.frames]
+        return _descriptors(self.trial)
+
+
+@lru_cache(1)
+def _new_drive(trial: Trial) -> list[Frame]:
+    simulator, rng, frames = trial.simulator, np.random.default_rng(0), []
+    simulator.place(simulator.world.random_spot(rng), rng)
+    for action, _ in islice(tour(simulator), _FRAMES):
+        simulator.act(action)
+        frames.append(simulator.frame())
+    return frames
+
+
+@lru_cache(1)
+def _descriptors(trial: Trial) -> list[Array]:
+    return [trial.vision.encode(frame.image, frame.camera).descriptor for frame in _new_drive(trial)]
