@@ -19,6 +19,8 @@ class SimClient:
         self._client = client
         self._truths: queue.Queue[Any] = queue.Queue(1)
         client.node.create_subscription(SimTruth, "sim/truth", self._on_truth, 1)
+        for kind, name in (Trigger, "sim/tour"), (SimEvent, "sim/event"), (SimPhoto, "sim/photo"):
+            client.connect(kind, name)
 
     def _on_truth(self, message: Any) -> None:
         if self._truths.empty():

@@ -58,6 +58,7 @@ def running(
         started.start("habitat_bridge", bridge)
         for name in nodes:
             started.start(name, settings, module if name == "policy" else None)
+        robot = Robot(started, client, store, settings, bridge.get("stamped"))
         if wait:
             started.wait_until_up(client)
-        yield Robot(started, client, store, settings, bridge.get("stamped"))
+        yield robot

@@ -26,6 +26,15 @@ from rana_ros.core.values import Outcome
 from rana_ros.nodes.base import call, wait
 from rana_ros.nodes.convert import photo_message
 
+_CANCEL = "navigate/_action/cancel_goal"
+_SERVICES = {
+    "record": SetBool,
+    "retrieval/status": srv.Status,
+    "places": srv.Places,
+    "preview": srv.Preview,
+    _CANCEL: CancelGoal,
+}
+
 
 @dataclass(frozen=True)
 class Result:
@@ -63,8 +72,9 @@ def goal_fields(
 class Task:
     """A mission under way. `feedback` is the newest `Navigate.Feedback`, or None."""
 
-    def __init__(self, action: Any, name: str, goal: Any, timeout_s: float, on_progress: Callable[[Any], None]) -> None:
-        self._action, self._name, self._timeout_s, self._done = action, name, timeout_s, threading.Event()
+    def __init__(self, node: Any, action: Any, goal: Any, timeout_s: float, on_progress: Callable[[Any], None]) -> None:
+        self._executor, self._name = node.executor, (name := node.resolve_topic_name("navigate"))
+        self._action, self._timeout_s, self._done = action, timeout_s, threading.Event()
         self.feedback: Any = None
 
         def take(message: Any) -> None:
@@ -73,9 +83,13 @@ class Task:
 
         if not action.wait_for_server(timeout_s):
             raise RanaError(f"no robot serves {name}: is its launch file running, in this namespace and ROS_DOMAIN_ID?")
-        self._handle = wait(action.send_goal_async(goal, take), timeout_s, name)
-        self._result = self._handle.get_result_async()
+        self._handle = wait(self._send(action.send_goal_async, goal, take), timeout_s, name)
+        self._result = self._send(self._handle.get_result_async)
         self._result.add_done_callback(lambda _: self._done.set())
+
+    def _send(self, request: Callable[..., Any], *arguments: Any) -> Any:
+        """From the thread that spins: rclpy notes a request only after sending it, and drops an earlier answer."""
+        return wait(self._executor.create_task(request, *arguments), self._timeout_s, self._name)
 
     def done(self, within_s: float = 0.0) -> bool:
         if not self._done.wait(within_s) and not self._action.wait_for_server(self._timeout_s):
@@ -85,7 +99,7 @@ class Task:
     def cancel(self) -> None:
         """Returns once the robot has taken the request."""
         if not self._done.is_set():
-            wait(self._handle.cancel_goal_async(), self._timeout_s, self._name)
+            wait(self._send(self._handle.cancel_goal_async), self._timeout_s, self._name)
 
     def result(self) -> Result:
         """Waits for the end."""
@@ -108,7 +122,11 @@ class Client:
             raise RanaError(f"{namespace!r} is not a ROS namespace") from None
         self._navigate = ActionClient(self.node, Navigate, "navigate")
         self._clients: dict[str, Any] = {}
+        for name, kind in _SERVICES.items():
+            self.connect(kind, name)
         self._task: Task | None = None
+        self._executor = SingleThreadedExecutor(context=self._context)
+        self._executor.add_node(self.node)
         self._closing, self._spinner = threading.Event(), threading.Thread(target=self._spin, daemon=True)
         self._spinner.start()
 
@@ -127,16 +145,18 @@ class Client:
             self._context.shutdown()
 
     def _spin(self) -> None:
-        executor = SingleThreadedExecutor(context=self._context)
-        executor.add_node(self.node)
         while not self._closing.is_set():
-            executor.spin_once(timeout_sec=0.1)
-        executor.shutdown()
+            self._executor.spin_once(timeout_sec=0.1)
+        self._executor.shutdown()
 
-    def call(self, kind: Any, name: str, /, **request: Any) -> Any:
+    def connect(self, kind: Any, name: str) -> Any:
+        """Best done well before the first call: a server that has yet to find its caller drops the answer."""
         if name not in self._clients:
             self._clients[name] = self.node.create_client(kind, name)
-        return call(self._clients[name], kind.Request(**request), self._timeout_s)
+        return self._clients[name]
+
+    def call(self, kind: Any, name: str, /, **request: Any) -> Any:
+        return call(self.connect(kind, name), kind.Request(**request), self._timeout_s)
 
     def record(self, on: bool) -> None:
         answer = self.call(SetBool, "record", data=on)
@@ -155,7 +175,7 @@ class Client:
 
     def stop(self) -> bool:
         """Cancel the mission, whoever sent it. False if there was none."""
-        return bool(self.call(CancelGoal, "navigate/_action/cancel_goal").goals_canceling)
+        return bool(self.call(CancelGoal, _CANCEL).goals_canceling)
 
     def preview(self, photo: bytes | str | Path | None = None, hfov_deg: float | None = None, **goal: Any) -> Any:
         """A `Preview` response."""
@@ -169,9 +189,9 @@ class Client:
         **goal: Any,
     ) -> Task:
         """Set off to a `photo` (of a thing, with `instance`), an `object`, a `place`, a `view`, or what you `say`."""
-        request, name = Navigate.Goal(**goal_fields(photo, hfov_deg, **goal)), self.node.resolve_topic_name("navigate")
+        request = Navigate.Goal(**goal_fields(photo, hfov_deg, **goal))
         try:
-            self._task = Task(self._navigate, name, request, self._timeout_s, on_progress)
+            self._task = Task(self.node, self._navigate, request, self._timeout_s, on_progress)
         except (KeyboardInterrupt, RanaError):
             if self._navigate.server_is_ready():  # The goal may have been taken, and nobody would be watching.
                 self.stop()

@@ -56,9 +56,9 @@ def drill_in(
         nodes.start("habitat_bridge", bridge_values)
         for name in ("ingest", "retrieval", "policy"):
             nodes.start(name, {"objects.index": False, **values, "use_sim_time": True, "store": str(store)})
-        nodes.wait_until_up(client)
         bridge = SimClient(client)
         commands = bridge.watch_commands()
+        nodes.wait_until_up(client)
         while (status := client.status())[1] < status[0]:
             time.sleep(0.5)
         for number in range(episodes):

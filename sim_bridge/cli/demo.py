@@ -16,6 +16,7 @@ from sim_bridge.names import RobotName, SimName
 
 if TYPE_CHECKING:
     from rana_ros.nodes.client import Client
+    from sim_bridge.client import SimClient
     from sim_bridge.processes import Nodes
 
 app = typer.Typer()
@@ -54,9 +55,7 @@ def demo(
     world = {"scene": scene, "robot": robot, "seed": seed, "speed": speed, "sim": sim}
     settings: dict[str, Any] = {"use_sim_time": True, "mission.max_steps": 500, **ROBOTS[robot].settings()}
     settings |= {"models.clip": os.devnull, "objects.index": bool(thing or say)}  # The detector alone.
-    settings |= {
-        "language.describe": False
-    }  # Only once the demand needs it, so as to leave the missions the processors.
+    settings["language.describe"] = False  # Only once the demand needs it, to leave the missions the processors.
     with ExitStack() as stack:
         shared = {"fleet.url": stack.enter_context(Server()).add_site("demo")} if fleet else {}
         out.mkdir(parents=True, exist_ok=True)
@@ -64,7 +63,7 @@ def demo(
         typer.echo(f"Starting the nodes, with their {'stores' if fleet else 'store'} and logs in {run}")
         with ExitStack() as first:
             name = "scout" if fleet else ""
-            nodes, client = _start(
+            nodes, client, bridge = _start(
                 first if fleet else stack,
                 run,
                 name,
@@ -72,18 +71,18 @@ def demo(
                 settings | shared | ({"objects.index": False} if fleet else {}),
             )
             typer.echo(f"Touring {scene}" + " with the robot `scout`" * fleet)
-            views = record_tour(client, connect_bridge(client))
+            views = record_tour(client, bridge)
             typer.echo(f"Stored and linked {views} views")
             if fleet:
                 name = "runner"
-                nodes, client = _start(stack, run, name, world | {"seed": seed + 1}, settings | shared)
+                nodes, client, bridge = _start(stack, run, name, world | {"seed": seed + 1}, settings | shared)
                 wait_until_laid_out(client, views)
                 typer.echo(
                     f"The robot `runner` has seen nothing, but has those {views} views. `scout` is switched off."
                 )
-        _drive(nodes, client, goals)
+        _drive(nodes, client, bridge, goals)
         if thing:
-            _find(client, common.text(thing), scene)
+            _find(client, bridge, common.text(thing), scene)
         if say:
             typer.echo(f"Demand: {common.text(say)}")
             typer.echo(f"Demand: {describe(watch_mission(client, say=say))}")
@@ -92,21 +91,21 @@ def demo(
 
 def _start(
     stack: ExitStack, run: Path, name: str, world: dict[str, Any], settings: dict[str, Any]
-) -> tuple["Nodes", "Client"]:
+) -> tuple["Nodes", "Client", "SimClient"]:
     from sim_bridge.processes import Nodes
 
     nodes, client = stack.enter_context(Nodes(run / name / "logs", name)), stack.enter_context(common.connect(name))
     nodes.start("habitat_bridge", world)
     for node in ("ingest", "retrieval", "policy"):
         nodes.start(node, {**settings, "store": str(run / name / "store"), "robot.name": name or "robot"})
+    bridge = connect_bridge(client)
     nodes.wait_until_up(client)
-    return nodes, client
+    return nodes, client, bridge
 
 
-def _drive(nodes: "Nodes", client: "Client", goals: int) -> None:
+def _drive(nodes: "Nodes", client: "Client", bridge: "SimClient", goals: int) -> None:
     from rana_ros.core.values import Outcome
 
-    bridge = connect_bridge(client)
     for number in range(1, goals + 1):
         nodes.check()
         jpeg, distance_m = bridge.photo()
@@ -117,7 +116,7 @@ def _drive(nodes: "Nodes", client: "Client", goals: int) -> None:
             raise typer.Abort
 
 
-def _find(client: "Client", name: str, scene: str) -> None:
+def _find(client: "Client", bridge: "SimClient", name: str, scene: str) -> None:
     import numpy as np
 
     from sim_bridge.benchmark.things import true_things
@@ -129,6 +128,6 @@ def _find(client: "Client", name: str, scene: str) -> None:
         [one for one in true_things(scene, load_scene(scene)) if one.category == name] if is_generated(scene) else []
     )
     if things:
-        truth = connect_bridge(client).truth()
+        truth = bridge.truth()
         line += f"; truly {min(one.distances_m(np.array([truth.x, truth.y])) for one in things):.2f} m from one"
     typer.echo(f"Object goal: {line}")
