@@ -26,7 +26,7 @@ $(if $(ROS_WHEELS),sed -i '/INTERFACE_INCLUDE_DIRECTORIES/s/".*"/""/' .venv/shar
 ln -sfr launch/*.launch.py .venv/share/rana_ros/launch
 endef
 
-.PHONY: setup robot demo test test-timed test-others test-core lint interfaces captioner $(MODELS)
+.PHONY: setup robot demo test test-timed test-others test-slow test-core lint interfaces captioner $(MODELS)
 
 setup: .venv/.packages
 	@$(MAKE) --no-print-directory -j2 captioner $(MODELS) interfaces
@@ -46,16 +46,20 @@ demo: setup
 	.venv/bin/rana demo
 
 # Tests that wait on a clock run one at a time. The others take what those leave of the processors.
-TIMED := $(patsubst %,test/test_%.py,nodes safety launch fleet growth served store evaluation)
+TIMED := $(patsubst %,test/test_%.py,nodes safety launch fleet growth served store)
 test: .venv/.packages
 	@$(MAKE) --no-print-directory -j2 --output-sync lint $(MODELS) interfaces .venv/clip
 	@$(MAKE) --no-print-directory -j2 --output-sync test-timed test-others
 
 test-timed:
-	OMP_NUM_THREADS=1 .venv/bin/pytest $(TIMED)
+	OMP_NUM_THREADS=1 .venv/bin/pytest -m "not slow" $(TIMED)
 
 test-others:
-	OMP_NUM_THREADS=1 nice -n 19 .venv/bin/pytest -n 2 --dist loadfile $(addprefix --ignore=,$(TIMED))
+	OMP_NUM_THREADS=1 nice -n 19 .venv/bin/pytest -m "not slow" -n 2 --dist loadfile $(addprefix --ignore=,$(TIMED))
+
+# Whole runs of training, `rana eval` and `rana bench`.
+test-slow: setup .venv/clip
+	OMP_NUM_THREADS=1 .venv/bin/pytest -m slow
 
 # What needs neither ROS nor PyTorch, under another Python: make test-core PYTHON=python3.10 NUMPY='numpy<2'
 CORE := $(patsubst %,test/test_%.py,arrival camera cli context geometry layout motion perception recordings settings store*)

@@ -102,6 +102,7 @@ def test_a_bundle_that_is_no_agent_is_named(vision):
         Brain(ModelSettings(agent=ModelSettings().head), vision)
 
 
+@pytest.mark.slow
 def test_the_bench_finds_cached_rana_t_equal_to_the_papers(rana):
     options = "--scene", HOUSE, "--views", 60, "--missions", 1, "--set", "mission.max_steps=5"
     result = rana("bench", "step", *options, "--json")

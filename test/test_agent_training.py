@@ -111,6 +111,7 @@ def test_advantages_without_bias_are_returns_less_values(seed, discount):
     np.testing.assert_allclose(advantages(rewards, values, discount, 1), returns - values[:-1], atol=1e-9)
 
 
+@pytest.mark.slow
 def test_imitation_learns_and_a_killed_run_ends_as_a_whole_one_does(tmp_path):
     sizes = {"rounds": 3, "steps": 100, "updates": 12, "mission_rounds": 1, "mission_steps": 1}
     values = WORLD | {"worlds.max_steps": 30} | {f"imitation.{name}": value for name, value in sizes.items()}
@@ -132,6 +133,7 @@ def test_imitation_learns_and_a_killed_run_ends_as_a_whole_one_does(tmp_path):
     assert curve(tmp_path / "cut", "imitation/loss") == pytest.approx(losses)
 
 
+@pytest.mark.slow
 def test_two_processes_under_torchrun_share_their_gradients(tmp_path, monkeypatch):
     values = WORLD | {"ppo.rounds": 2, "ppo.steps": 30, "ppo.epochs": 1}
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
@@ -154,6 +156,7 @@ def test_the_resnet_learns_free_space(tmp_path):
     assert {name.split(".")[1] for name in result.tensors} == {"monocular_encoder"}
 
 
+@pytest.mark.slow
 def test_croco_learns_pose_through_adapters_alone_and_then_takes_ppo(tmp_path):
     shape = Architecture(binocular=CrocoShape(**SMALL), camera_px=64, context="none")
     start = Checkpoint(shape, Agent(shape).state_dict(), "some licence")

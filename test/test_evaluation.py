@@ -31,6 +31,7 @@ def episodes_in(folder):
     return [{name: value for name, value in one.items() if name != "step_ms"} for one in found]
 
 
+@pytest.mark.slow
 def test_a_killed_parallel_run_resumes_and_gives_what_one_process_gives(rana, tmp_path):
     killed, options = tmp_path / "killed", [*SMALL, "--episodes", 6]
     command = [Path(sys.executable).with_name("rana"), "eval", *map(str, options), "--jobs", "2", "--out", killed]
@@ -54,6 +55,7 @@ def test_a_killed_parallel_run_resumes_and_gives_what_one_process_gives(rana, tm
     assert video.read()[1].std() > 30
 
 
+@pytest.mark.slow
 def test_exported_episodes_are_those_of_the_seed(rana, tmp_path):
     assert rana("sim", "export", "--scene", "house:9000", "--episodes", 2, "--out", tmp_path / "set").returncode == 0
     rana("eval", *SMALL, "--episodes", 2, "--out", tmp_path / "drawn")
@@ -116,6 +118,7 @@ def test_a_preset_is_the_papers_protocol(preset):
     assert (conditions.max_steps, conditions.robot) == ((500, "locobot") if "trained" in preset else (1000, "paper"))
 
 
+@pytest.mark.slow
 def test_the_bench_grows_a_store_and_times_it_against_the_recorded_one(rana):
     names = "ingest.command", "context.dynamic"
     result = rana("bench", *names, "--scene", "house:9000", "--views", 40, "--views", 150, "--json")

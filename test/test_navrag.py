@@ -145,6 +145,7 @@ def test_the_sampled_graph_is_whole_and_can_be_driven(simulator):
     assert np.median(np.diff(graph.lengths_m.indptr)) == 5
 
 
+@pytest.mark.slow
 def test_a_scene_goes_through_matterport_files_to_instructions_and_their_score(rana, simulator, tmp_path):
     boxes = [([[0, -0.1, 0], [5, 0, 1]], (90, 90, 90)), ([[5, 0, -1], [5.1, 2, 2]], (255, 0, 0))]
     scene, out = build(tmp_path / "a hall.glb", [*boxes, ([[0, 0, 1], [3, 2, 1.1]], (0, 0, 255))]), tmp_path / "out"

@@ -122,7 +122,7 @@ def test_the_gru_grows_for_a_context_and_keeps_debits_columns(debit_file):
     assert {name.split(".")[1] for name in untrained} == {"context_encoder"}
 
 
-@pytest.mark.parametrize("kind", ["kwargs", "args"])
+@pytest.mark.parametrize("kind", [pytest.param("kwargs", marks=pytest.mark.slow), "args"])
 def test_a_croco_file_is_exported_with_its_licence(rana, tmp_path, kind):
     options = {**SMALL, "pos_embed": "RoPE100"}
     model = {name: value for name, value in Croco(CrocoShape(**options)).state_dict().items() if "head." not in name}

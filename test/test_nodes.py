@@ -12,6 +12,7 @@ from functools import partial
 import numpy as np
 import psutil
 import pytest
+import rclpy.action.client
 import yaml
 from conftest import HOUSE, ROOT, until
 from geometry_msgs.msg import PoseStamped
@@ -88,6 +89,13 @@ def test_rana_go_drives_to_a_photo_in_its_own_namespace(rana, robot, tmp_path):
     assert "no robot serves /two/navigate" in rana("go", "--photo", tmp_path / "goal.jpg", "--namespace", "two").stderr
 
 
+def test_an_answer_that_outruns_the_caller_is_not_lost(robot, monkeypatch):
+    """rclpy makes a request's future after it has sent the request, and a busy machine can stall in between."""
+    future = rclpy.action.client.Future
+    monkeypatch.setattr(rclpy.action.client, "Future", lambda: time.sleep(0.5) or future())
+    assert robot.client.start(b"not a picture").done(10)
+
+
 def test_a_bad_photo_and_an_empty_store_are_named_without_moving(tmp_path):
     with running(tmp_path, None, "empty") as robot:
         before = robot.bridge.truth()
@@ -99,6 +107,7 @@ def test_a_bad_photo_and_an_empty_store_are_named_without_moving(tmp_path):
         assert (after.x, after.y, after.yaw) == (before.x, before.y, before.yaw)
 
 
+@pytest.mark.slow
 def test_an_official_checkpoint_is_exported_and_drives_from_the_policy_node(rana, debit_file, toured, tmp_path):
     result = rana("export", debit_file, "--out", tmp_path / "agent", "--context", "dynamic")
     assert "non-commercial" in result.stdout
@@ -260,6 +269,7 @@ def test_a_start_and_a_stop_leave_no_process_and_no_error(toured, tmp_path, numb
     assert [line for line in lines if not line.startswith("[INFO]")] == []
 
 
+@pytest.mark.slow
 def test_an_episode_of_the_benchmark_is_driven_through_the_nodes(toured):
     bridge = {"scene": HOUSE, "speed": 1.5, "camera_hz": 20, "camera_px": 320}
     (run,) = drill(toured[0].library.store.folder, 1, bridge, ROBOTS["paper"].settings(), people=True)

@@ -1,7 +1,6 @@
 """Going to a thing: by its name, by a photo of it, and by OpenCLIP."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -226,7 +225,7 @@ def test_the_object_agent_trains_exports_and_tilts(clip_folder, vision, tmp_path
         Trial(HOUSE, 0, Conditions(views=20), vision).run(0, settings, brain)
 
 
-@pytest.mark.skipif(not os.environ.get("RANA_LEARN"), reason="takes minutes: set RANA_LEARN=1")
+@pytest.mark.slow
 def test_the_object_agent_learns_to_find_the_one_thing_in_a_room(clip_folder, vision, tmp_path):
     boxes = {"chair": [[-2, 0, -2], [-1.2, 1.4, -1.2]]}
     floor = [[-2, -0.1, -2], [2, 0, 2]], (90, 90, 90)

@@ -49,6 +49,7 @@ def test_training_learns_and_resumes_exactly(building, tmp_path, monkeypatch):
     torch.testing.assert_close(resumed.state_dict(), whole.state_dict())
 
 
+@pytest.mark.slow
 def test_the_command_writes_a_bundle_that_runs(rana, tmp_path, simulator):
     sizes = "--buildings", 1, "--judge-buildings", 1, "--groups", 4, "--steps", 2, "--judge-steps", 2
     assert rana("train", "binocular", *sizes, "--work", tmp_path, "--out", tmp_path / "head").returncode == 0
