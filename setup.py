@@ -38,7 +38,7 @@ setup(
         "rich",
         "rosbags>=0.11",
         "scipy>=1.10",
-        "tokenizers>=0.20",
+        "tokenizers>=0.20,<1",  # Version 1 has another interface, and transformers does not take it.
         "typer>=0.19",
         "typing_extensions",
         "zstandard",

@@ -86,6 +86,7 @@ def demo(
         if say:
             typer.echo(f"Demand: {common.text(say)}")
             typer.echo(f"Demand: {describe(watch_mission(client, say=say))}")
+        nodes.check()
     report(run / name / "store", out / "report.html")
 
 
