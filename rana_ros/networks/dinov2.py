@@ -31,11 +31,11 @@ class Encoder(nn.Module):
         for number, layer in enumerate(self.layers, 1):
             hidden = layer(hidden)
             if number in TAPS:
-                taps.append(functional.layer_norm(hidden[:, 1:], (DESCRIPTOR,), *_identity()))
+                taps.append(functional.layer_norm(hidden[:, 1:], (DESCRIPTOR,), *_identity(hidden.device)))
         quarters = functional.pixel_unshuffle(functional.avg_pool2d(pixels, IMAGE_PX // GRID // 2), 2)
         tokens = torch.cat([*taps, quarters.flatten(2).transpose(1, 2)], -1)
         return functional.normalize(self.norm(hidden[:, 0]), dim=-1), tokens
 
 
-def _identity() -> tuple[Tensor, Tensor]:
-    return torch.ones(DESCRIPTOR), torch.zeros(DESCRIPTOR)
+def _identity(device: torch.device) -> tuple[Tensor, Tensor]:
+    return torch.ones(DESCRIPTOR, device=device), torch.zeros(DESCRIPTOR, device=device)

@@ -50,7 +50,7 @@ def time_steps(work: Workload) -> Iterator[Result]:
     models, trial.retriever = settings.models, Retriever(library)
     trial.truth.spots.update(dict.fromkeys(set(library.ids) - set(trial.truth.spots), _ELSEWHERE))
     source = Bundle(models.encoder).manifest.training["source"]
-    eager, encoder, brain = EagerRana(source, models.threads), Encoder(models), Brain(models, trial.vision)
+    eager, encoder, brain = EagerRana(source, models), Encoder(models), Brain(models, trial.vision)
     exports = {name: _Export() for name in ("step.rana_t", "step.rana_t.int8")}
     brains = {name: eager.exported(models, trial.vision, work.folder / name, "int8" in name) for name in exports}
     records, eager_ms = list[Record](), list[float]()

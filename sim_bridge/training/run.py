@@ -51,13 +51,16 @@ class Team:
 
 @cache
 def team() -> Team:
-    device = torch.device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if torch.cuda.is_available() else "cpu")
+    """Driving takes more processors than learning takes GPUs, so processes may share one, which NCCL does not allow."""
+    gpus = torch.cuda.device_count()
+    device = torch.device(f"cuda:{int(os.environ.get('LOCAL_RANK', 0)) % gpus}" if gpus else "cpu")
     if "WORLD_SIZE" not in os.environ:
         return Team(0, 1, device)
-    if device.type == "cuda":
+    if gpus:
         torch.cuda.set_device(device)
     board, rank, size = next(rendezvous("env://"))
-    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", store=board, rank=rank, world_size=size)
+    backend = "nccl" if gpus >= int(os.environ.get("LOCAL_WORLD_SIZE", 1)) else "gloo"
+    distributed.init_process_group(backend, store=board, rank=rank, world_size=size)
     return Team(rank, size, device, board)
 
 
