@@ -43,7 +43,8 @@ class Practice:
             export_agent(agent.cpu(), Checkpoint(agent.shape, {}), Path(folder), core=False)
             changes = {"agent": Path(folder), "cache_mb": _CACHE_MB if models.cache_mb is None else models.cache_mb}
             self.brain = Brain(models.model_copy(update=changes), vision, self._core, self.kept_pairs)
-        agent.to(team().device)
+        # cuDNN gives a GRU's gradients only in training mode, which changes nothing else in it.
+        agent.to(team().device).net.state_encoder.train()
         self._trials = []
         mine = range(team().rank % len(names), len(names), team().size)
         for done, number in enumerate(mine):
