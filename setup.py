@@ -45,7 +45,7 @@ setup(
     ],
     extras_require={
         "cpu": ["onnxruntime"],
-        "export": ["torch>=2.9", "transformers>=5", "onnx", "onnxscript"],
+        "export": ["torch>=2.11", "transformers>=5", "onnx", "onnxscript"],
         "clip": ["open_clip_torch>=2.24"],
         "llm": ["openai>=1.40"],
         "sim": ["embreex", "psutil", "tensorboard", "trimesh>=4.6"],

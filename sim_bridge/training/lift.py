@@ -43,12 +43,12 @@ def _laplace(value: Tensor, sigma: Tensor, truth: Array) -> tuple[Tensor, Tensor
 
 
 def losses(lift: Lift, views: Array, sources: Array, targets: Array, device: torch.device) -> dict[str, Tensor]:
-    tokens, lenses = (part.to(device) for part in lift_inputs(views, torch.bfloat16))
+    tokens, lenses = (part.to(device) for part in lift_inputs(views, team().precision))
     # Tokens are cached, so images cannot be augmented. Jittering each view's channels stands in for a change of style.
     gain, shift = torch.randn(2, len(views), 1, TOKEN, dtype=tokens.dtype, device=device) * (
         torch.arange(TOKEN, device=device) < 3 * DESCRIPTOR
     )
-    with torch.autocast(device.type, torch.bfloat16):
+    with team().autocast():
         patches, scan = lift(torch.addcmul(0.12 * shift, tokens, 1 + 0.2 * gain), lenses)
     cells, seen = (torch.from_numpy(part).to(device) for part in true_matches(views, sources, targets))
     # A sample of each source's patches, mostly seen ones, teaches as much as all of them for a quarter of the work.

@@ -30,7 +30,7 @@ def train_monocular(agent: Agent, recipe: AgentRecipe, work: Path, terms: object
 
     def losses(views: Array) -> dict[str, Tensor]:
         truth = to_tensor(np.log(views["scan"].clip(0.1, _FARTHEST_M)))
-        with torch.autocast(team().device.type, torch.bfloat16):
+        with team().autocast():
             ranges = head(encoder(to_tensor(views["image"])))
         return {"loss": (ranges.float() - truth).abs().mean()}
 

@@ -29,6 +29,15 @@ class Team:
     device: torch.device
     board: Any = None
 
+    @property
+    def precision(self) -> torch.dtype:
+        """A processor that has to emulate bfloat16 takes several times longer with it."""
+        native = self.device.type == "cuda" or torch.cpu.get_capabilities().get("avx512_bf16")
+        return torch.bfloat16 if native else torch.float32
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == torch.bfloat16)
+
     def wait(self) -> None:
         if self.size > 1:
             distributed.barrier()
