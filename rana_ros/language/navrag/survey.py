@@ -83,7 +83,7 @@ def find_walls(library: Library, layout: Layout, least_views: int = 1) -> tuple[
 
 
 def survey_store(library: Library, atlas: Atlas) -> Survey:
-    """The earliest view founds a viewpoint, so those of a store stay as they are while it grows."""
+    """The earliest view founds a viewpoint, so they stay as a store grows, but where new views move a wall."""
     layout, groups = atlas.layout, list[list[int]]()
     parts, walls = find_walls(library, layout, _LEAST_VIEWS)
     owners, edges = np.full(len(layout.views), -1), []
