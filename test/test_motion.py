@@ -1,7 +1,6 @@
 """Steering and the safety stage, on a base that does exactly as it is told."""
 
 import math
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,7 +16,6 @@ from rana_ros.navigation.helm import Helm
 from rana_ros.navigation.motion import Command
 from rana_ros.navigation.obstacles import Obstacles
 from rana_ros.navigation.safety import STANDOFF_M, Safety
-from rana_ros.nodes.hazards import CREATE3
 
 TICK_S, NOTHING = 0.05, np.zeros((0, 2))
 F, L, R = Action
@@ -94,12 +92,3 @@ def test_a_blockage_is_forgotten_in_time():
         obstacles.see(*sight)
         remembered.append(obstacles.in_the_way(Pose2()))
     assert (remembered[50], remembered[-1]) == (True, False)
-
-
-def test_a_create_3_stops_for_all_but_nearness_and_its_backup_limit():
-    def hazard(*kinds):
-        return CREATE3["hazard_detection"][1](SimpleNamespace(detections=[SimpleNamespace(type=one) for one in kinds]))
-
-    assert [bool(hazard(5, kind)) for kind in range(6)] == [False, True, True, True, True, False]
-    assert "docked" in CREATE3["dock_status"][1](SimpleNamespace(is_docked=True))
-    assert "emergency" in CREATE3["wheel_status"][1](SimpleNamespace(wheels_enabled=False))

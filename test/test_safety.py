@@ -4,6 +4,7 @@ import os
 import signal
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from std_msgs.msg import Bool
 from rana_ros.core.errors import RanaError
 from rana_ros.core.values import Outcome
 from rana_ros.nodes.base import LATCHED
+from rana_ros.nodes.hazards import CREATE3
 
 STOP_S = 0.5
 BUSY_MACHINE_S = 0.25
@@ -208,3 +210,12 @@ def test_a_person_in_the_way_is_not_touched_and_another_robot_stays_put(robot, t
         truth = other.bridge.truth()
     assert (truth.goal_m < 1, truth.person_contacts) == (True, 0)
     assert not robot.commands
+
+
+def test_a_create_3_stops_for_all_but_nearness_and_its_backup_limit():
+    def hazard(*kinds):
+        return CREATE3["hazard_detection"][1](SimpleNamespace(detections=[SimpleNamespace(type=one) for one in kinds]))
+
+    assert [bool(hazard(5, kind)) for kind in range(6)] == [False, True, True, True, True, False]
+    assert "docked" in CREATE3["dock_status"][1](SimpleNamespace(is_docked=True))
+    assert "emergency" in CREATE3["wheel_status"][1](SimpleNamespace(wheels_enabled=False))
