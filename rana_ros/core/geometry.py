@@ -36,7 +36,7 @@ def transform(pose: ArrayLike, points: ArrayLike) -> Array:
     pose, points = np.asarray(pose), np.asarray(points)
     cos, sin = np.cos(pose[..., 2]), np.sin(pose[..., 2])
     x = pose[..., 0] + cos * points[..., 0] - sin * points[..., 1]
-    moved = np.empty((*np.shape(x), points.shape[-1]), np.result_type(x, np.float32))
+    moved = np.empty((*np.shape(x), points.shape[-1]), np.result_type(x.dtype, np.float32))
     moved[..., 0] = x
     moved[..., 1] = pose[..., 1] + sin * points[..., 0] + cos * points[..., 1]
     moved[..., 2:] = points[..., 2:]
