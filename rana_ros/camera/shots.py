@@ -1,7 +1,6 @@
 """Pictures from a folder or a video, and what every kind of source gives."""
 
 import hashlib
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import count
@@ -61,8 +60,6 @@ def video_shots(path: Path, lens: Lens, note: Note) -> Iterator[Shot]:
     with path.open("rb") as file:
         while block := file.read(2**20):
             digest.update(block)
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # Or FFmpeg prints lines of its own about a bad file.
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
     video, trail = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG), digest.hexdigest()[:32]
     keyframes, frames, number = BySight(), video.get(cv2.CAP_PROP_FRAME_COUNT), 0
     positions = count()

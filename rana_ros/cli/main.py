@@ -1,5 +1,6 @@
 """The `rana` command. Each verb imports what it needs when it runs, so that `--help` is quick."""
 
+import os
 import sys
 from importlib.metadata import entry_points
 
@@ -33,6 +34,9 @@ def make_app() -> typer.Typer:
 
 
 def main() -> None:
+    # Or OpenCV and FFmpeg print lines of their own about a bad file. OpenCV reads its level on import.
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     try:
         make_app()()
     except (RanaError, OSError) as error:
