@@ -16,7 +16,7 @@ class Kind(Section):
     cues: tuple[str, ...] = ()
     holds: tuple[str, ...] = ()
     width_m: tuple[float, float] | None = None
-    mimicked: float | None = None
+    mimicked: bool = False
     screen: bool = False
 
 

@@ -2,7 +2,7 @@
 # `looks` are the prompts that SigLIP compares a box with (default: the label); `names` are other words for it.
 # `uses` complete "I want to"; `cues` are other things that people say when they need it.
 # `width_m` parts kinds that the detector takes for each other. Pictures and windows pass for a kind that is `mimicked`,
-# so on a second look SigLIP may give them at most that share. A `screen` is wide, and dark if it hangs like a picture.
+# so it gets a second look. A `screen` is wide, and dark if it hangs like a picture.
 # After a change to a label or to `looks`, run `rana export --only namer`.
 things:
   chair:
@@ -32,7 +32,7 @@ things:
     cues: [nature calls, my bladder is full, I am bursting and can't hold it, my stomach is upset, it won't flush]
   tv:
     width_m: [0.3, 2.5]
-    mimicked: 0.3
+    mimicked: true
     screen: true
     looks: [television, computer monitor]
     names: [tv monitor, telly, tv set, screen, monitor]
@@ -40,7 +40,7 @@ things:
       play video games, watch cartoons, change the channel, stream something on Netflix]
     cues: [the game is about to start, the next episode is on, my programme is starting]
   potted plant:
-    mimicked: 0.6
+    mimicked: true
     looks: [potted plant, houseplant]
     names: [plant, flower pot, fern, ficus, palm]
     uses: [water the plants, look after the greenery, repot and prune, give it some fertiliser, fill the watering can]

@@ -11,7 +11,7 @@ from rana_ros.language.interface import Thing
 from rana_ros.language.things import Glimpse, Group, facing, glimpse_in, group, to_thing
 from rana_ros.perception.detector import Contents, Detection
 from rana_ros.perception.features import Features
-from rana_ros.perception.namer import WHOLE, Namer
+from rana_ros.perception.namer import Namer
 from rana_ros.retrieval.atlas import Atlas
 from rana_ros.retrieval.library import Library
 
@@ -22,6 +22,8 @@ _LEAST_VIEWS, _BEST_VIEWS = 2, 3
 _MOST_THINGS = 50
 _SILLS_M, _SECOND_LOOKS = 0.7, 12
 """Pictures and windows mimic some kinds, so one that high gets a second look."""
+_LEAST_OWN, _MOST_BACKGROUND = 0.5, 0.2
+"""SigLIP's shares on that look: for the label, and for walls, windows and pictures."""
 _PICTURES_M, _DARK, _UPRIGHT = 1.3, -0.75, 0.75
 """It takes framed pictures for screens too, so one at the height of pictures counts only if it is dark.
 An upright black box is more likely a loudspeaker.
@@ -58,7 +60,7 @@ def detected_things(
             continue
         if kind.mimicked and found.centre[2] > _SILLS_M:
             second_looks += 1
-            if second_looks > _SECOND_LOOKS or _background(library, found, namer) > kind.mimicked:
+            if second_looks > _SECOND_LOOKS or not _bears_a_second_look(library, found, label, namer):
                 continue
         able = _able_to_see(library, atlas, looked, found)
         scored.append((score, (found.scores[np.isin(found.rows, able)].sum() + score / 2) / (len(able) + 1), found))
@@ -68,15 +70,17 @@ def detected_things(
     return [to_thing(atlas, found, score) for score, _, found in sure or doubtful]
 
 
-def _background(library: Library, found: Group, namer: Namer) -> float:
-    """The share that SigLIP gives to walls, windows and pictures, when it is shown the thing alone with its edges."""
+def _bears_a_second_look(library: Library, found: Group, label: str, namer: Namer) -> bool:
+    """SigLIP names its box again, in a cut-out that also shows its edges, such as a frame."""
     shares = []
     for row, glimpse in zip(found.rows[:_BEST_VIEWS].tolist(), found.glimpses, strict=False):
-        image, (low, high) = library.image(library.ids[row]), glimpse.box.reshape(2, 2)
-        corners = np.clip((low + high) / 2 + np.array([[-1], [1]]) * (0.9 * (high - low).max() + 0.04), 0, 1)
+        image, box = library.image(library.ids[row]), glimpse.box.reshape(2, 2)
+        corners = np.clip(box.mean(0) + np.array([[-1], [1]]) * (0.9 * np.ptp(box, axis=0).max() + 0.04), 0, 1)
         (left, top), (right, bottom) = (corners * image.shape[1::-1]).astype(int)
-        shares.append(namer(image[top:bottom, left:right], WHOLE).things[0, namer.things.index("")])
-    return float(np.mean(shares))
+        inside = (box - corners[0]) / np.ptp(corners, axis=0)
+        shares.append(namer(image[top:bottom, left:right], inside.reshape(1, 4)).things[0])
+    own, background = np.mean(shares, axis=0)[[namer.things.index(label), namer.things.index("")]]
+    return bool(own > _LEAST_OWN and background < _MOST_BACKGROUND)
 
 
 def _fits(found: Group, kind: Kind) -> bool:
