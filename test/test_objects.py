@@ -18,6 +18,7 @@ from rana_ros.core.values import Action, Outcome, Tilt
 from rana_ros.language.finder import Finder
 from rana_ros.language.indexes import ViewIndex
 from rana_ros.language.models import WordModels
+from rana_ros.language.objects import bears_a_second_look
 from rana_ros.language.ranking import shares
 from rana_ros.navigation.agent import Brain
 from rana_ros.navigation.goals import GoalMaker
@@ -92,6 +93,14 @@ def episode_for(simulator, things, instance):
 )
 def test_words_are_matched_to_the_detectors_labels_by_meaning(models, words, label):
     assert models.vocabulary.label(words) == label
+
+
+def test_a_second_look_tells_a_plant_from_the_trees_in_a_window(simulator, models):
+    image = Simulator(load_scene("house:9008"), simulator.robot).photo(Spot(9.0, 6.2, 1.76))
+    plants = [one for one in models.detector(image).detections if one.label == "potted plant"]
+    for in_the_window in True, False:
+        best = max((one for one in plants if (one.box[0] > 0.5) == in_the_window), key=lambda one: one.score)
+        assert bears_a_second_look([(image, np.array(best.box))], "potted plant", models.namer) != in_the_window
 
 
 def test_the_robot_stops_beside_the_nearest_thing_and_sees_it(simulator, things, maker, drive):

@@ -1,6 +1,6 @@
 """Things of one label: the detections that several views agree on, and whose size fits."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -60,7 +60,9 @@ def detected_things(
             continue
         if kind.mimicked and found.centre[2] > _SILLS_M:
             second_looks += 1
-            if second_looks > _SECOND_LOOKS or not _bears_a_second_look(library, found, label, namer):
+            best = zip(found.rows[:_BEST_VIEWS].tolist(), found.glimpses, strict=False)
+            boxed = ((library.image(library.ids[row]), glimpse.box) for row, glimpse in best)
+            if second_looks > _SECOND_LOOKS or not bears_a_second_look(boxed, label, namer):
                 continue
         able = _able_to_see(library, atlas, looked, found)
         scored.append((score, (found.scores[np.isin(found.rows, able)].sum() + score / 2) / (len(able) + 1), found))
@@ -70,11 +72,11 @@ def detected_things(
     return [to_thing(atlas, found, score) for score, _, found in sure or doubtful]
 
 
-def _bears_a_second_look(library: Library, found: Group, label: str, namer: Namer) -> bool:
-    """SigLIP names its box again, in a cut-out that also shows its edges, such as a frame."""
+def bears_a_second_look(boxed: Iterable[tuple[Array, Array]], label: str, namer: Namer) -> bool:
+    """SigLIP names the box of each image again, in a cut-out that also shows its edges, such as a frame."""
     shares = []
-    for row, glimpse in zip(found.rows[:_BEST_VIEWS].tolist(), found.glimpses, strict=False):
-        image, box = library.image(library.ids[row]), glimpse.box.reshape(2, 2)
+    for image, flat in boxed:
+        box = flat.reshape(2, 2)
         corners = np.clip(box.mean(0) + np.array([[-1], [1]]) * (0.9 * np.ptp(box, axis=0).max() + 0.04), 0, 1)
         (left, top), (right, bottom) = (corners * image.shape[1::-1]).astype(int)
         inside = (box - corners[0]) / np.ptp(corners, axis=0)
