@@ -21,6 +21,8 @@ SEARCHES = 4
 """Places from which a robot looks round before it says that it is lost."""
 LOOK_ROUND_RAD = np.pi / 2
 _STALLED_TURNS = 45
+_NEAR_M, _MOST_STEPS_NEAR = 1.0, 60
+"""A robot that shuffles about so long beside a hypothesis is as near as it can get."""
 _OFF_TRACK = ", or leaves recorded ground: record a drive from here to there, or see robot.shortcuts"
 
 
@@ -54,7 +56,7 @@ class Guide:
         """Forget all that is kept in odometry's frame."""
         self.driver = self._new_driver()
         self._goal.forget_matches()
-        self._turns = self._waited = self._stalled = 0
+        self._turns = self._waited = self._stalled = self._steps_near = 0
         self._waiting = False
         self._looking_round: Course | None = None
         self._stroll: Array | None = None
@@ -81,7 +83,9 @@ class Guide:
         here, self.target = fixes[target.component], target.place
         offset = between(here.pose, target.pose)
         there = length(offset) < self._goal.reach_m * (1.3 if self.state == "confirming" else 1)
-        halt = Halt.REACHED if there else self.driver.towards(odom, here, target)
+        if length(offset) > _NEAR_M:
+            self._steps_near = 0
+        halt = Halt.REACHED if there or self._steps_near > _MOST_STEPS_NEAR else self.driver.towards(odom, here, target)
         if halt is Halt.REACHED:
             return self._inspect(target, float(offset[2]))
         if halt is Halt.BLOCKED:
@@ -104,6 +108,7 @@ class Guide:
         self._stalled = 0 if motion is Action.FORWARD or self.state != "driving" else self._stalled + 1
         if self._stalled > _STALLED_TURNS:
             self.driver.set_back(odom)
+        self._steps_near += self.state == "driving"
         self._turns += self._looking_round is not None
         self._waited += self._waiting
         self._last = motion
@@ -157,5 +162,5 @@ class Guide:
             self._failure = failure
         self._goal.leave(target.place)
         self._enter("driving")
-        self._waited = self._stalled = 0
+        self._waited = self._stalled = self._steps_near = 0
         return None
