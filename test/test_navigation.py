@@ -9,12 +9,15 @@ from conftest import HOUSE
 from rana_ros.camera.calibration import Lens, goal_photo
 from rana_ros.camera.images import Photo
 from rana_ros.core.camera import Camera
-from rana_ros.core.geometry import Pose2, length, travel
+from rana_ros.core.geometry import ORIGIN, Pose2, length, travel
 from rana_ros.core.settings import CameraSettings, ContextSettings, RobotSettings
-from rana_ros.core.values import Action, Frame, Outcome
+from rana_ros.core.values import Action, Frame, Outcome, Place
+from rana_ros.language.interface import Found, Thing
 from rana_ros.navigation import guide, photo_goal
+from rana_ros.navigation.consensus import Cluster, find
 from rana_ros.navigation.navigator import Navigator
 from rana_ros.navigation.photo_goal import PhotoGoal
+from rana_ros.navigation.thing_goal import ThingGoal
 from rana_ros.perception.features import Picture
 from sim_bridge.benchmark.episodes import random_episode
 from sim_bridge.simulators.buildings import load_scene
@@ -113,6 +116,24 @@ def test_a_goal_behind_a_closed_door_is_blocked(simulator, mission):
     outcome, _ = mission(world, in_the_corridor, simulator.photo(in_the_living_room))
     assert outcome is Outcome.BLOCKED
     assert world.collisions <= 3
+
+
+def test_a_robot_that_shuffles_beside_its_goal_looks_round_and_gives_it_up(toured, robot_settings):
+    retriever = toured[0]
+    here = Place(retriever.library.ids[0])
+    thing = Thing(here.moved(Pose2(1.5, 0, 0)), 0.3, 0.9, [here.moved(Pose2(0.6, 0, 0))], [here.view])
+    goal = ThingGoal(Found(things=[thing]), None, lambda _: [], retriever, robot_settings.robot)
+    (component,), (pose,) = find(retriever, [here])
+    fixes = {int(component): Cluster(here, int(component), pose, 10.0, np.zeros(0, int))}
+    guiding, states = guide.Guide(goal, retriever, robot_settings.robot, 8), []
+    stored = retriever.library.features(0)
+    guiding.driver.obstacles.see(stored.camera, stored.scan, ORIGIN)
+    for action in [Action.FORWARD, *[Action.LEFT] * 18] * 10:
+        if guiding.plan(ORIGIN, fixes, False, guide.Pace()) is None:
+            break
+        guiding.made(action, ORIGIN)
+        states.append(guiding.state)
+    assert (states[:40], states[-1], goal.places_tried) == (["driving"] * 40, "confirming", 1)
 
 
 def test_without_shortcuts_it_keeps_to_the_tour(simulator, toured, mission, robot_settings):

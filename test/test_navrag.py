@@ -1,6 +1,7 @@
 """The scene tree, demands and instructions, with the embedded model."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -117,12 +118,14 @@ def test_the_tree_is_kept_and_most_viewpoints_stay_as_the_store_grows(describer,
     assert len(set(early) & {one.id for one in describer.tree.scene.at(Level.VIEWPOINT)}) > 0.6 * len(early) > 4
 
 
-def test_the_captioner_says_what_it_sees(describer, toured):
-    if not WordModels(make_settings({}).models).has_captioner:
+def test_the_captioner_says_what_it_sees(simulator):
+    """It names either a room or what is in it."""
+    models = make_settings({}).models
+    if not WordModels(models).has_captioner:
         pytest.skip("the captioner takes minutes to export: run `make captioner`")
-    (couch,) = [one for one in describer.tree.scene.at(Level.INSTANCE) if one.kind == "couch"]
-    caption = Captioner(make_settings({}).models)(toured[0].library.image(couch.thing.views[0]))
-    assert "couch" in caption or "sofa" in caption
+    couch, chairs = map(Captioner(models), map(simulator.photo, (Spot(7.3, 1.5, 0.1), Spot(2.8, 1.9, 3.14))))
+    assert re.search("couch|sofa|living room", couch), couch
+    assert re.search("chair|living room", chairs) and chairs != couch, chairs
 
 
 def test_instructions_lead_back_and_their_trajectories_start_far_enough(describer):
