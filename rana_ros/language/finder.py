@@ -15,6 +15,7 @@ from rana_ros.language.interface import Found, Thing
 from rana_ros.language.models import WordModels
 from rana_ros.language.objects import detected_things
 from rana_ros.language.ranking import BACKGROUND, best_views
+from rana_ros.language.things import Glimpse
 from rana_ros.language.vocabulary import clean_words
 from rana_ros.perception.detector import Contents
 from rana_ros.retrieval.atlas import Atlas
@@ -32,6 +33,7 @@ class Finder:
         self.trouble = "" if settings.index else "objects.index is off"
         """Why indexing does not go on."""
         self._things: WeakKeyDictionary[Atlas, dict[object, list[Thing]]] = WeakKeyDictionary()
+        self._glimpses: dict[str, dict[int, list[Glimpse]]] = {}
 
     @cached_property
     def detections(self) -> ViewIndex[Contents]:
@@ -88,7 +90,8 @@ class Finder:
         """They are worked out again only once the layout or the detections have changed."""
         library, known = self.retriever.library, self._things.setdefault(atlas, {})
         if (key := (label, len(self.detections.made), len(library.rows))) not in known:
-            known[key] = detected_things(library, atlas, self.detections.present(), label, self.models.namer)
+            contents, glimpses = self.detections.present(), self._glimpses.setdefault(label, {})
+            known[key] = detected_things(library, atlas, contents, label, self.models.namer, glimpses)
         return known[key]
 
     def _waits(self, index: ViewIndex[Any], found: bool) -> bool:

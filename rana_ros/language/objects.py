@@ -38,15 +38,22 @@ def detected_glimpses(features: Features, detections: Sequence[Detection], label
 
 
 def detected_things(
-    library: Library, atlas: Atlas, contents: Mapping[int, Contents], label: str, namer: Namer
+    library: Library,
+    atlas: Atlas,
+    contents: Mapping[int, Contents],
+    label: str,
+    namer: Namer,
+    glimpses: dict[int, list[Glimpse]],
 ) -> list[Thing]:
-    """The best supported first. Doubtful ones count only where there is no other."""
+    """The best supported first. Doubtful ones count only where there is no other.
+
+    A view's `glimpses` of the label never change, so they are kept there by row for the next call.
+    """
     showing = [row for row, found in contents.items() if any(one.label == label for one in found.detections)]
-    seen = [
-        (row, one)
-        for row in showing
-        for one in detected_glimpses(library.features(row), contents[row].detections, label)
-    ]
+    for row in showing:
+        if row not in glimpses:
+            glimpses[row] = detected_glimpses(library.features(row), contents[row].detections, label)
+    seen = [(row, one) for row in showing for one in glimpses[row]]
     looked = np.array([row for row in contents if row < len(atlas.layout.views)], int)
     scored, second_looks, kind = list[tuple[float, float, Group]](), 0, household().things.get(label, Kind())
     for found in group(atlas, seen):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -41,7 +42,7 @@ class Glimpse:
     def moved(self, pose: ArrayLike, scale: float = 1.0) -> "Glimpse":
         return replace(self, points=transform(pose, self.points * [scale, scale, 1]), width_m=self.width_m * scale)
 
-    @property
+    @cached_property
     def middle(self) -> Array:
         return np.asarray(np.median(self.points, axis=0))
 
