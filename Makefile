@@ -57,7 +57,7 @@ test-timed:
 test-others:
 	OMP_NUM_THREADS=1 nice -n 19 .venv/bin/pytest -m "not slow" -n 2 --dist loadfile $(addprefix --ignore=,$(TIMED))
 
-# Whole runs of training, `rana eval` and `rana bench`.
+# The longest missions, and whole runs of `rana demo`, training, `rana eval` and `rana bench`.
 test-slow: setup .venv/clip
 	OMP_NUM_THREADS=1 .venv/bin/pytest -m slow
 

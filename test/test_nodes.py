@@ -45,6 +45,13 @@ def robot(detected, tmp_path_factory):
         yield started
 
 
+def dry_run(rana, *goal):
+    result = rana("go", *goal, "--dry-run", "--namespace", "one")
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+@pytest.mark.slow
 def test_the_demo_tours_with_one_robot_arrives_with_another_and_reports(rana, server, tmp_path):
     result = rana(
         "demo", "--fleet", "--object", "stapler", "--say", "", "--scene", HOUSE, "--goals", 1, "--out", tmp_path
@@ -62,13 +69,19 @@ def test_the_demo_tours_with_one_robot_arrives_with_another_and_reports(rana, se
 def test_rana_go_finds_an_object_by_name(rana, robot):
     robot.bridge.photo(0)
     assert robot.client.go(object="giraffe").steps == 0
-    result = rana("go", "--object", "the telly", "--dry-run", "--namespace", "one")
-    assert (result.returncode, result.stdout.split()[0]) == (0, "match:"), result.stderr
+    assert dry_run(rana, "--object", "the telly").startswith("match:")
 
 
-def test_rana_go_says_where_a_demand_leads_and_drives_there(rana, robot):
+def test_rana_go_says_where_a_demand_leads(rana, robot):
     robot.bridge.photo(0)
     assert robot.client.go(say="take me to the airport").outcome is Outcome.GOAL_NOT_FOUND
+    choice, match, *_ = dry_run(rana, "--say", "I want to put my feet up").splitlines()
+    assert choice.startswith("going to: living room") and "couch" in choice and match.startswith("match:")
+
+
+@pytest.mark.slow
+def test_rana_go_drives_to_what_meets_a_demand(rana, robot):
+    robot.bridge.photo(0)
     result = rana("go", "--say", "I want to put my feet up", "--namespace", "one")
     assert (result.returncode, "going to: living room" in result.stderr, "couch" in result.stderr) == (0, True, True)
     (sofa,) = [one for one in true_things(HOUSE, load_scene(HOUSE)) if one.category == "sofa"]

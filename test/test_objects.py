@@ -111,6 +111,7 @@ def test_the_robot_stops_beside_the_nearest_thing_and_sees_it(simulator, things,
     assert simulator.travelled_m < episode.distance_m(simulator.world, episode.start) + 3
 
 
+@pytest.mark.slow
 def test_a_thing_that_has_been_taken_away_is_no_arrival(simulator, things, maker, drive):
     scene = load_scene(HOUSE)
     for part in (part for thing in scene.things if thing.category == CATEGORY for part in thing.surfaces):

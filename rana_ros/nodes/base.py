@@ -118,11 +118,11 @@ def wait(future: Any, timeout_s: float, what: str) -> Any:
     return future.result()
 
 
-def call(client: Any, request: Any, timeout_s: float = 20.0) -> Any:
-    """A service's answer. Its `error`, if it has one, is raised."""
+def call(client: Any, request: Any, timeout_s: float = 20.0, work_s: float = 0.0) -> Any:
+    """A service's answer, which may take `work_s` longer than finding it. Its `error`, if it has one, is raised."""
     if not client.wait_for_service(timeout_s):
         raise RanaError(f"nothing serves {client.srv_name}: is the robot's launch file running?")
-    response = wait(client.call_async(request), timeout_s, client.srv_name)
+    response = wait(client.call_async(request), timeout_s + work_s, client.srv_name)
     if getattr(response, "error", ""):
         raise RanaError(response.error)
     return response

@@ -27,6 +27,8 @@ from rana_ros.nodes.base import call, wait
 from rana_ros.nodes.convert import photo_message
 
 _CANCEL = "navigate/_action/cancel_goal"
+_PREVIEW_S = 50.0
+"""The robot may have to find a thing in a large store, and then load the detector."""
 _SERVICES = {
     "record": SetBool,
     "retrieval/status": srv.Status,
@@ -179,7 +181,8 @@ class Client:
 
     def preview(self, photo: bytes | str | Path | None = None, hfov_deg: float | None = None, **goal: Any) -> Any:
         """A `Preview` response."""
-        return self.call(srv.Preview, "preview", **goal_fields(photo, hfov_deg, **goal))
+        request = srv.Preview.Request(**goal_fields(photo, hfov_deg, **goal))
+        return call(self._clients["preview"], request, self._timeout_s, _PREVIEW_S)
 
     def start(
         self,

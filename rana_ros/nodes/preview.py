@@ -19,7 +19,7 @@ from rana_ros.nodes.goals import Goals
 from rana_ros.nodes.rig import GIVE_UP_S
 from rana_ros.nodes.sensors import Sensors
 
-_MATCHES, _PATIENCE_S = 3, 6.0
+_MATCHES, _PATIENCE_S = 3, 30.0
 
 
 class Preview:
