@@ -61,6 +61,8 @@ class Pilot:
             near_goal = self.navigator.goal.in_sight and self.navigator.goal.glimpsed
             lead = _MOST_LEAD_AT_GOAL if near_goal else _MOST_LEAD
             due = motion.ahead_s(moment.odom) < braking_s + 2 * moment.thinking_s and within(frame.odom, start, lead)
+            # Turning back would cancel the queued turn, and spend steps on sights that the camera never had.
+            due &= not (motion.legs and {decision, self.navigator.last} == {Action.LEFT, Action.RIGHT})
             if isinstance(decision, Action) and due:
                 decision = self.navigator.commit(decision, start)
             if not (isinstance(decision, Action) and due):
