@@ -19,6 +19,7 @@ from rana_ros.core.settings import Section
 from rana_ros.nodes.convert import octets, photo_message, set_pose
 from sim_bridge.names import RobotName, SimName
 from sim_bridge.simulators.simulator import Simulator
+from sim_bridge.simulators.world import Spot
 
 FAULTS = ("camera_off", "camera_frozen", "camera_garbled", "odom_off", "lidar_off", "link_off")
 _LIDAR_BEAMS, _LIDAR_M = 240, 3.0
@@ -48,6 +49,7 @@ class Devices:
         self.faults: set[str] = set()
         self._delayed: deque[tuple[Any, Array]] = deque()
         self._image: Array | None = None
+        self._still_at: Spot | None = None
         qos = 5 if settings.reliable else qos_profile_sensor_data
         self._odom_out = node.create_publisher(Odometry, "odom", 10)
         self._info_out = node.create_publisher(CameraInfo, "camera/camera_info", qos)
@@ -72,13 +74,19 @@ class Devices:
         if frame_due and self._scan_out and "lidar_off" not in self.faults:
             self._publish_scan(stamp)
         if frame_due and self._rng.random() >= self._settings.camera_drop:
-            if self._image is None or "camera_frozen" not in self.faults:
-                self._image = self._simulator.frame().image
-            self._delayed.append((stamp, self._image))
+            self._delayed.append((stamp, self._picture()))
         while self._delayed and seconds(stamp) - seconds(self._delayed[0][0]) > self._settings.camera_delay_s - 1e-6:
             frame = self._delayed.popleft()
             if "camera_off" not in self.faults:
                 self._publish_camera(*frame)
+
+    def _picture(self) -> Array:
+        """It is drawn again only when the robot or a person may have moved."""
+        simulator = self._simulator
+        changed = simulator.person or simulator.spot != self._still_at
+        if self._image is None or (changed and "camera_frozen" not in self.faults):
+            self._image, self._still_at = simulator.frame().image, None if simulator.person else simulator.spot
+        return self._image
 
     def _publish_odom(self, stamp: Any, forward_mps: float, turn_rps: float) -> None:
         message = Odometry(child_frame_id="base_link")
