@@ -14,6 +14,8 @@ from rana_ros.core.settings import make_settings
 from rana_ros.store.store import Store
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+PREVIEW_PATIENCE_S = 30.0
+"""How long a dry run waits for a large store to be searched."""
 
 
 def best_effort(depth: int) -> Any:

@@ -23,12 +23,12 @@ from rana_ros.camera.images import read_photo, to_jpeg
 from rana_ros.core.errors import RanaError
 from rana_ros.core.settings import CameraSettings
 from rana_ros.core.values import Outcome
-from rana_ros.nodes.base import call, wait
+from rana_ros.nodes.base import PREVIEW_PATIENCE_S, call, wait
 from rana_ros.nodes.convert import photo_message
 
 _CANCEL = "navigate/_action/cancel_goal"
-_PREVIEW_S = 50.0
-"""The robot may have to find a thing in a large store, and then load the detector."""
+_PREVIEW_S = PREVIEW_PATIENCE_S + 20
+"""Once the robot has found a thing, it may still have to load the detector."""
 _SERVICES = {
     "record": SetBool,
     "retrieval/status": srv.Status,

@@ -12,14 +12,14 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 from rana_ros.core.errors import RanaError
 from rana_ros.navigation.guide import Pace
 from rana_ros.navigation.journal import End
-from rana_ros.nodes.base import StoreNode
+from rana_ros.nodes.base import PREVIEW_PATIENCE_S, StoreNode
 from rana_ros.nodes.convert import place_message
 from rana_ros.nodes.displays import Displays
 from rana_ros.nodes.goals import Goals
 from rana_ros.nodes.rig import GIVE_UP_S
 from rana_ros.nodes.sensors import Sensors
 
-_MATCHES, _PATIENCE_S = 3, 30.0
+_MATCHES = 3
 
 
 class Preview:
@@ -55,7 +55,7 @@ class Preview:
         frame = self._sensors.frame(self._sensors.recent(GIVE_UP_S))
         asked_s = time.monotonic()
         while (navigator := self._goals.navigator(request, self._sensors.lens(), frame.camera, None)) is None:
-            if time.monotonic() - asked_s > _PATIENCE_S or not self._node.active:
+            if time.monotonic() - asked_s > PREVIEW_PATIENCE_S or not self._node.active:
                 raise RanaError("the store is still being indexed, or the language model is slow: try again soon")
             time.sleep(0.2)
         navigator.move(frame.odom)
