@@ -51,7 +51,7 @@ def test_the_layout_of_a_tour_is_true(toured):
     assert np.median(np.abs(length(true - true[0]) - length(layout.poses - layout.poses[0]))) < 0.2
 
 
-@pytest.mark.parametrize(("seed", "follower"), [(0, False), (2, False), (1, True)])
+@pytest.mark.parametrize(("seed", "follower"), [(0, False), (1, False), (2, False), (1, True)])
 def test_it_arrives_by_a_short_way(simulator, mission, brain, seed, follower):
     episode = open_episode(simulator, seed)
     outcome, _ = mission(simulator, episode.start, simulator.photo(episode.goal), brain=None if follower else brain)
