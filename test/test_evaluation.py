@@ -126,3 +126,11 @@ def test_the_bench_grows_a_store_and_times_it_against_the_recorded_one(rana):
     assert {(name, views) for name in names for views in (40, 150)} == {*lines}, result.stderr
     assert lines["ingest.command", 150]["baseline_ms"] == lines["ingest.command", 40]["ms"]
     assert lines["context.dynamic", 150]["paths_as_short"] == 1
+
+
+@pytest.mark.slow
+def test_the_bench_times_a_demand_on_the_tree_that_it_timed_building(rana):
+    result = rana("bench", "describe", "find.demand", "--scene", "house:9000", "--views", 40, "--json")
+    lines = [*map(json.loads, result.stdout.splitlines())]
+    assert [one["name"] for one in lines] == ["describe", "find.demand"], result.stderr
+    assert 0 < lines[1]["found"] <= lines[1]["asked"]

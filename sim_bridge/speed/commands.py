@@ -66,3 +66,9 @@ def ingest_command(work: Workload) -> Iterator[Result]:
 
 def report(work: Workload) -> Iterator[Result]:
     yield _run("report", 1, _RANA, "report", "--store", work.store, "--out", work.folder / "report.html")
+
+
+def describe(work: Workload) -> Iterator[Result]:
+    work.index_objects()
+    captioner = work.without_captions().settings.models.captioner
+    yield _run("describe", 1, _RANA, "describe", "--store", work.store, "--set", f"models.captioner={captioner}")

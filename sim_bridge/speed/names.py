@@ -7,6 +7,8 @@ BENCHMARKS = {
     "start.help": "commands:start_help",
     "start.query": "commands:start_query",
     **dict.fromkeys(["find.words", "find.photo"], "services:find"),
+    "describe": "commands:describe",
+    "find.demand": "services:find_demand",
     "go": "services:go",
     "report": "commands:report",
     "ingest": "upkeep:ingest",

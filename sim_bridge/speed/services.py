@@ -10,17 +10,24 @@ import psutil
 from rana_interfaces import srv
 
 from rana_ros.camera.images import to_jpeg
-from rana_ros.language.indexes import detection_index
 from rana_ros.nodes.client import Client
 from rana_ros.nodes.convert import floats, photo_message
 from sim_bridge.benchmark.drill import drill_in
 from sim_bridge.processes import Nodes
 from sim_bridge.speed.measuring import Result, chill, peak_mb, timing
-from sim_bridge.speed.stores import copy_id, filler_trial
 from sim_bridge.speed.workload import Workload
 
 _NEIGHBOURS, _PHOTOS = 10, 10
 _WORDS = "chair", "sofa", "plant", "toilet"
+_DEMANDS = (
+    "I could do with a nap",
+    "Find me somewhere to sit",
+    "Put this milk away",
+    "Go to the bathroom",
+    "The plants need water",
+    "Take me to the grey sofa",
+    "Go to the chair near the bed",
+)
 
 
 @contextmanager
@@ -41,12 +48,14 @@ def _node(work: Workload, objects: bool = False) -> Iterator[tuple[Client, int, 
 
 
 def _calls(name: str, client: Client, pid: int, kind: Any, requests: list[dict[str, Any]]) -> Result:
-    times_ms = list[float]()
+    service, times_ms, found = f"retrieval/{kind.__name__.lower()}", list[float](), 0
     for request in requests:
         with timing(times_ms):
-            while getattr(client.call(kind, f"retrieval/{kind.__name__.lower()}", **request), "indexing", False):
+            while getattr(answer := client.call(kind, service, **request), "indexing", False):
                 time.sleep(0.05)
-    return Result(name, float(np.median(times_ms)), peak_mb(pid), {"slowest_ms": round(max(times_ms))})
+        found += any(getattr(answer, field, None) for field in ("matches", "things", "views"))
+    figures = {"slowest_ms": round(max(times_ms)), "asked": len(requests), "found": found}
+    return Result(name, float(np.median(times_ms)), peak_mb(pid), {**figures})
 
 
 def _photos(work: Workload) -> list[dict[str, Any]]:
@@ -73,23 +82,17 @@ def start_and_search(work: Workload) -> Iterator[Result]:
 
 
 def find(work: Workload) -> Iterator[Result]:
-    _index_objects(work)
+    work.index_objects()
     with _node(work, objects=True) as (client, pid, _):
         yield _calls("find.words", client, pid, srv.Find, [{"words": words} for words in _WORDS] * 3)
         yield _calls("find.photo", client, pid, srv.Find, _photos(work))
 
 
-def _index_objects(work: Workload) -> None:
-    """A copy's picture is the filler's, and so are its objects."""
-    detector, library = work.trial.finder(work.settings).models.detector, work.library()
-    index, progress = detection_index(library, detector), work.trial.stage("looking for objects")
-    for trial in (work.trial, *[filler_trial(work.trial)] * (work.views > work.trial.conditions.views)):
-        (known := detection_index(trial.library, detector)).complete(progress)
-        made = dict(known.cache.select("SELECT * FROM made"))
-        copies = range(work.views // len(trial.library.ids))
-        rows = [*made.items(), *((copy_id(copy, view), made[view]) for copy in copies for view in made)]
-        with index.cache.open() as database:
-            database.executemany("INSERT OR IGNORE INTO made VALUES (?, ?)", [r for r in rows if r[0] in library.rows])
+def find_demand(work: Workload) -> Iterator[Result]:
+    """The first waits for the scene tree, unless `describe` has left one."""
+    work.index_objects()
+    with _node(work.without_captions(), objects=True) as (client, pid, _):
+        yield _calls("find.demand", client, pid, srv.Find, [{"demand": demand} for demand in _DEMANDS])
 
 
 def go(work: Workload) -> Iterator[Result]:

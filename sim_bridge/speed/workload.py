@@ -1,6 +1,6 @@
 """A store of one size, and what the benchmarks ask of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
@@ -11,10 +11,11 @@ import numpy as np
 from rana_ros.core.geometry import Array
 from rana_ros.core.settings import Settings, make_settings
 from rana_ros.core.values import Frame
+from rana_ros.language.indexes import detection_index
 from rana_ros.retrieval.library import Library
 from sim_bridge.benchmark.evaluation import Trial
 from sim_bridge.simulators.expert import tour
-from sim_bridge.speed.stores import grown_library
+from sim_bridge.speed.stores import copy_id, filler_trial, grown_library
 
 _FRAMES = 200
 
@@ -35,6 +36,24 @@ class Workload:
 
     def library(self) -> Library:
         return grown_library(self.trial, self.views)
+
+    def index_objects(self) -> None:
+        """A copy's picture is the filler's, and so are its objects."""
+        detector, library = self.trial.finder(self.settings).models.detector, self.library()
+        index, progress = detection_index(library, detector), self.trial.stage("looking for objects")
+        for trial in (self.trial, *[filler_trial(self.trial)] * (self.views > self.trial.conditions.views)):
+            (known := detection_index(trial.library, detector)).complete(progress)
+            made = dict(known.cache.select("SELECT * FROM made"))
+            copies = range(self.views // len(trial.library.ids))
+            rows = [*made.items(), *((copy_id(copy, view), made[view]) for copy in copies for view in made)]
+            with index.cache.open() as database:
+                database.executemany(
+                    "INSERT OR IGNORE INTO made VALUES (?, ?)", [r for r in rows if r[0] in library.rows]
+                )
+
+    def without_captions(self) -> "Workload":
+        """Each takes seconds at any size of store, and would hide all else."""
+        return replace(self, values=self.values | {"models.captioner": str(self.folder / "none")})
 
     @cached_property
     def store(self) -> Path:
