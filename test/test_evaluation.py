@@ -118,6 +118,11 @@ def test_a_preset_is_the_papers_protocol(preset):
     assert (conditions.max_steps, conditions.robot) == ((500, "locobot") if "trained" in preset else (1000, "paper"))
 
 
+def test_an_agent_that_gets_no_route_is_not_said_to_have_misplaced_the_goal(rana):
+    result = rana("eval", *SMALL, "--episodes", 1, "--policy", "agent", "--context", "random")
+    assert json.loads(result.stdout)["causes"] == {"timed out": 1}
+
+
 @pytest.mark.slow
 def test_the_bench_grows_a_store_and_times_it_against_the_recorded_one(rana):
     names = "ingest.command", "context.dynamic"

@@ -48,8 +48,8 @@ class Navigator:
         kind = settings.context.kind or (brain.shape.context if brain else "linked")
         size = brain.shape.size if brain else settings.context.size
         self._context = settings.context.model_copy(update={"kind": kind, "size": size})
-        self._guided = brain is None or kind == "linked" or goal.photo is None
-        if not (self._guided or settings.robot.shortcuts):
+        self.guided = brain is None or kind == "linked" or goal.photo is None
+        if not (self.guided or settings.robot.shortcuts):
             raise RanaError(f"with {kind} context the agent cannot keep to driven ground: it needs robot.shortcuts")
         self.stored = retrieval.picture
         self.goal, self.journal = goal, Journal(settings.robot.name, kind)
@@ -131,8 +131,8 @@ class Navigator:
             return None
         if abs(np.degrees(between(self._looked_at, frame.odom)[2])) > FRESH_SHARE * frame.camera.hfov_deg - 5:
             return None
-        course = self.guide.as_it_stands(frame.odom) if self._guided else None
-        if self._guided and course is None:
+        course = self.guide.as_it_stands(frame.odom) if self.guided else None
+        if self.guided and course is None:
             return None
         self.picture = Picture(frame.image, self.picture.features)
         return self.last if self._ask(frame.odom, course) == Choice(self.last, stop=False) else None
@@ -141,13 +141,13 @@ class Navigator:
         """None when a hypothesis or a step was given up, so that the decision must be made again."""
         guide, arrived = self.guide, self.guide.arrived()
         fixes = self.localiser.fixes_after(between(self.odom or odom, odom))
-        course = guide.plan(odom, fixes, arrived, pace) if self._guided else None
+        course = guide.plan(odom, fixes, arrived, pace) if self.guided else None
         if self._context.kind == "linked" and guide.driver.route:
             self.context = guide.driver.route.waypoints
         self.journal.note(self.localiser.here, guide.target, guide.driver.route, self.context, self.goal.view)
         if arrived and not self.goal.at_photo:  # No policy has learned where to stop beside a thing.
             return End(Outcome.ARRIVED)
-        if isinstance(course, End | Hold) or (self._guided and course is None):
+        if isinstance(course, End | Hold) or (self.guided and course is None):
             return course
         choice = self._ask(odom, course)
         if choice.stop and arrived:
@@ -167,7 +167,7 @@ class Navigator:
                 course=course,
                 context=[waypoint.view for waypoint in self.context],
                 matched=self.goal.matched(CLOSE_ENOUGH_M),
-                photo=self.goal.photo if self.goal.at_photo or not self._guided else None,
+                photo=self.goal.photo if self.goal.at_photo or not self.guided else None,
             )
         )
         self.course, self._proposed_stop = course, choice.stop

@@ -186,12 +186,13 @@ class Trial:
         )
 
     def _explained(self, record: Record, navigator: Navigator, goals: list[Place]) -> Record:
+        layout, here = self.retriever.atlas.layout, navigator.localiser.here
         return replace(
             record,
             overruled=navigator.journal.overruled,
             refused=navigator.journal.refused,
             believed_goal=self.truth.of(goals[-1] if goals else None),
-            cause=find_cause(record, navigator.localiser.here, goals, self.retriever.atlas.layout, self.truth),
+            cause=find_cause(record, here, goals, layout, self.truth) if navigator.guided else plain_cause(record),
         )
 
     def settled(self, episode: Episode) -> Episode:
